@@ -1,1 +1,3 @@
 //! A Kubernetes operator for GKE rollout sequences.
+
+pub mod emulator;
