@@ -1,0 +1,2 @@
+tenants: []
+metricProviders: []
