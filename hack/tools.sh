@@ -22,7 +22,7 @@ declare -A programs=(
   [control-plane]="kube-apiserver kubectl etcd"
   [helm]="helm"
   [kustomize]="kustomize"
-  [prometheus]="prometheus promtool"
+  [prometheus]="prometheus"
   [lua]="lua"
   [linters]="shellcheck actionlint"
 )
@@ -77,6 +77,7 @@ install() {
   micromamba create --yes --quiet --root-prefix "$tools/mamba" --prefix "$prefix" \
     --override-channels --channel conda-forge "${specs[@]}" >&2
   for program in ${programs[$group]:-}; do
+    test -x "$prefix/bin/$program"
     ln -sfn "../envs/$group/bin/$program" "$tools/bin/$program"
   done
   case $group in

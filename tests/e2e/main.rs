@@ -1,0 +1,7 @@
+//! The real operator and emulator on a real kube-apiserver. `support` explains the harness.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harness;
+mod smoke;
