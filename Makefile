@@ -1,0 +1,52 @@
+export ROLLSEQ_TOOLS ?= $(CURDIR)/.tools
+# End-to-end tests mostly wait, so more of them run at once than there are cores.
+export RUST_TEST_THREADS ?= 6
+
+BIN := $(ROLLSEQ_TOOLS)/bin
+# tests/independent needs gcloud, which is 1 GB, so it has a target of its own.
+SUITES := $(filter-out independent,$(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs)) $(patsubst tests/%.rs,%,$(wildcard tests/*.rs)))
+
+.PHONY: help build tools demo sandbox test test-independent test-alerts test-packages lint manifests
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
+
+build: ## Build the binaries into target/debug
+	cargo build --locked --bins
+
+tools: ## Install what `make test` needs into .tools
+	@hack/tools.sh control-plane helm prometheus lua
+
+demo sandbox: build
+	@hack/tools.sh control-plane helm
+	@hack/$@.sh
+
+demo: ## Watch an upgrade cross three fleets, with no cluster and no Google account
+sandbox: ## Start what the demo starts, and leave it up
+
+test: tools ## Run the unit, planner, emulator, end-to-end and install tests
+	cargo test --locked --no-fail-fast --lib --bins $(SUITES:%=--test %)
+
+test-independent: tools ## Check against real gcloud and Google's discovery document
+	@hack/tools.sh gcloud discovery
+	cargo test --locked --test independent
+
+test-alerts: ## Test the alert rules with promtool (Debian or Ubuntu)
+	hack/promtool.sh check rules charts/rollseq/files/alerts.yaml
+	hack/promtool.sh test rules tests/install/alerts.test.yaml
+
+test-packages: tools ## Install from `cargo package` and from Git, and run the result
+	hack/test-packages.sh
+
+lint: ## Run rustfmt, clippy, shellcheck, actionlint and helm lint
+	@hack/tools.sh linters helm
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	$(BIN)/shellcheck --external-sources .ci/run hack/*.sh
+	$(BIN)/actionlint -shellcheck $(BIN)/shellcheck .github/workflows/*.yaml
+	$(BIN)/helm lint --strict --kube-version 1.30.0 charts/rollseq
+
+manifests: ## Copy crds/ into the chart, and render the chart into config/operator
+	@hack/tools.sh helm
+	cp crds/*.yaml charts/rollseq/files/crds/
+	hack/render-manifests.sh >config/operator/manifests.yaml

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# `make sandbox`: rollseq on loopback, until Ctrl-C. Arguments go to the operator.
+set -euo pipefail
+# shellcheck source=hack/stack.sh
+source "$(dirname "$0")/stack.sh"
+
+start_stack "$@"
+
+cat <<TEXT
+
+The sandbox is up. In another terminal:
+
+  export KUBECONFIG=$KUBECONFIG KUBECACHEDIR=$stack/.kube/cache
+  export ROLLSEQ_HUB_ENDPOINT=$ROLLSEQ_HUB_ENDPOINT GCE_METADATA_HOST=$(address emulator)
+  export PATH="$ROLLSEQ_BIN:$ROLLSEQ_TOOLS/bin:\$PATH"
+
+  kubectl apply -f config/samples/dev-staging-prod.yaml
+  kubectl patch rseq main --type merge -p '{"spec": {"minControlPlaneVersion": "1.35", "minNodeVersion": "1.35"}}'
+  kubectl get rseq
+  curl -d '{"advance": "1d"}' \$ROLLSEQ_HUB_ENDPOINT/emulator/clock   # skip a soak
+
+Metrics are at http://$(address operator)/metrics. The operator's log follows. Ctrl-C removes everything.
+
+TEXT
+setpriv --pdeathsig TERM tail -n +1 -f "$stack/operator.log" &
+wait
