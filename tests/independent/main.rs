@@ -1,0 +1,11 @@
+//! The emulator against what Google itself publishes: gcloud, and the discovery document.
+
+#[path = "../support/discovery.rs"]
+mod discovery;
+#[path = "../emulator/driver.rs"]
+mod driver;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod conformance;
+mod gcloud;
