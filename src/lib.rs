@@ -1,3 +1,5 @@
 //! A Kubernetes operator for GKE rollout sequences.
 
+pub mod api;
 pub mod emulator;
+pub mod text;

@@ -1,0 +1,3 @@
+//! The custom resources and their values, without a cluster.
+
+mod crds;
