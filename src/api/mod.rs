@@ -1,5 +1,7 @@
 //! The custom resources, and the values that they are made of.
 
+#![allow(clippy::duplicated_attributes, reason = "clippy takes kube's print columns for repeats")]
+
 mod action;
 mod condition;
 pub mod duration;

@@ -23,9 +23,11 @@ macro_rules! record {
 
 record! {
     Records {
-        /// The sequence that is ours, even if someone drops its mark.
-        owned_uid: Option<String>,
-        /// Whether that sequence was ever ACTIVE or WARNING.
+        /// The sequence on Hub that these records are about.
+        uid: String,
+        /// Whether it is ours. It stays so when someone drops its mark.
+        owned: bool,
+        /// Whether it was ever ACTIVE or WARNING.
         worked: bool,
         /// The labels that came from the spec, and so go when the spec drops them.
         label_keys: BTreeSet<String>,
@@ -139,6 +141,9 @@ pub struct WriteRecord {
     pub state: WriteState,
     /// When it was sent or, once its operation has ended, when that was seen.
     pub time: Timestamp,
+    /// Whether an earlier send may have had its effect, so that refusing this one proves nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after_unclear: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub operation: Option<String>,
     /// When the operation ended, by Hub's clock.
@@ -188,6 +193,7 @@ record! {
     UpgradeRecord {
         kind: UpgradeType,
         version: String,
+        forced: bool,
         /// Rollouts that would fit, but were there before.
         earlier: Vec<String>,
         /// The rollout, as the operation named it or the list showed it.
@@ -246,6 +252,8 @@ record! {
         operations: Vec<String>,
         /// Whether that list may be incomplete.
         uncertain: bool,
+        /// Hub's time on the rollout when the pause became ours.
+        since: Option<Timestamp>,
     }
 }
 

@@ -1,0 +1,337 @@
+//! Carrying out `RolloutAction`s.
+//!
+//! An action's effect and its record go into the sequence's status in one write, which is what
+//! makes it happen once.
+
+use kube::ResourceExt;
+
+use super::{
+    action_outcomes::{self, Ending, done, not_done},
+    gates, holds,
+    pass::{Pass, View},
+    send::Attempt,
+    soak, upgrade_action,
+    verdict::Verdict,
+};
+use crate::{
+    api::{
+        Act, Reason, RolloutAction, StageRef,
+        records::{ActionRecord, FailureKind, OurPause, Outcome, Verb, WriteState},
+    },
+    hub::{HubError, Rollout},
+    text::{clip, list},
+};
+
+/// An action that has been admitted, and has not ended.
+pub struct Begun<'a> {
+    pub object: &'a RolloutAction,
+    pub act: Act<'a>,
+}
+
+impl Begun<'_> {
+    /// Who asked and why, to follow the action's name.
+    fn credit(&self) -> String {
+        let spec = &self.object.spec;
+        let by = spec.requested_by.as_ref().map(|who| format!(" of {}", clip(who, 100))).unwrap_or_default();
+        by + &spec.reason.as_ref().map(|reason| format!(": {}", clip(reason, 200))).unwrap_or_default()
+    }
+
+    pub fn cause(&self) -> String {
+        format!("action {}{}", self.object.name_any(), self.credit())
+    }
+}
+
+/// The actions that have no outcome yet, oldest first, each with whether it has begun.
+fn open<'a>(pass: &Pass<'a>) -> Vec<(&'a RolloutAction, bool)> {
+    let unfinished = pass.input.actions.iter().filter(|action| action.outcome().is_none());
+    let mut open: Vec<_> = unfinished
+        .filter_map(|action| match action_outcomes::record(pass, action) {
+            Some(record) => record.outcome.is_none().then_some((action, true)),
+            None => Some((action, false)),
+        })
+        .collect();
+    open.sort_by_key(|(action, _)| (action.creation_timestamp(), action.name_any()));
+    open
+}
+
+pub fn refuse_all(pass: &mut Pass<'_>, reason: Reason, cause: &str) {
+    for (action, _) in open(pass) {
+        let message = format!("Not carried out: {}.", cause.trim_end_matches('.'));
+        let outcome = action_outcomes::restored(action).unwrap_or(not_done(reason, message));
+        action_outcomes::end(pass, action, outcome);
+    }
+}
+
+/// While Hub cannot be read, actions wait. Those not begun end if they expire, or Hub refuses us.
+pub fn wait_for_hub(pass: &mut Pass<'_>, error: &HubError, verdict: &Verdict) {
+    let refused = !error.kind.is_transient() && error.kind != FailureKind::NoCredentials;
+    for (action, begun) in open(pass) {
+        let refusal = refused.then(|| not_done(verdict.reason, &verdict.message));
+        let ending = action_outcomes::too_late(action, pass.now).or(refusal).filter(|_| !begun);
+        action_outcomes::conclude(pass, action, ending.ok_or(verdict.clone()));
+    }
+}
+
+/// Takes in new actions, with the effects that need no write. Gives all that are under way.
+pub fn admit<'a>(pass: &mut Pass<'a>, view: View<'a>) -> Vec<Begun<'a>> {
+    if pass.spec.observe_only {
+        refuse_all(pass, Reason::ObserveOnly, "the RolloutSequence has observeOnly");
+    }
+    let mut underway = Vec::new();
+    for (object, begun) in open(pass) {
+        let Some(act) = object.spec.act() else {
+            action_outcomes::end(
+                pass,
+                object,
+                not_done(Reason::InvalidSpec, "An action needs exactly one act, such as cancel."),
+            );
+            continue;
+        };
+        let action = Begun { object, act };
+        let ended = if begun {
+            None
+        } else {
+            action_outcomes::too_late(object, pass.now).or_else(|| begin(pass, view, &action))
+        };
+        if let Some(outcome) = ended {
+            action_outcomes::end(pass, object, outcome);
+            continue;
+        }
+        if !begun {
+            pass.records.actions.push(ActionRecord {
+                name: object.name_any(),
+                uid: object.uid().unwrap_or_default(),
+                outcome: None,
+            });
+        }
+        underway.push(action);
+    }
+    underway
+}
+
+/// The live rollout that an action is about, or how the action ends without one.
+fn target<'a>(view: View<'a>, id: &str) -> Result<&'a Rollout, Outcome> {
+    match view.rollout(id) {
+        None => Err(not_done(
+            Reason::UnknownRollout,
+            format!("The sequence has no rollout {id}. Its status.rollouts has the ids."),
+        )),
+        Some(rollout) if !rollout.is_live() => {
+            Err(not_done(Reason::NotApplicable, format!("Rollout {id} has ended: it is {}.", rollout.state)))
+        }
+        Some(rollout) => Ok(rollout),
+    }
+}
+
+/// Gives an outcome when the action ends at once.
+fn begin(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) -> Option<Outcome> {
+    let id = action.act.rollout()?;
+    if matches!(action.act, Act::Cancel(_)) && view.rollout(id).is_some_and(Rollout::is_cancelled) {
+        return Some(done(Reason::AlreadyDone, format!("Rollout {id} was cancelled already."), id));
+    }
+    let rollout = match target(view, id) {
+        Ok(rollout) => rollout,
+        Err(outcome) => return Some(outcome),
+    };
+    let verb = match action.act {
+        Act::Cancel(_) | Act::Pause(_) if rollout.is_mandatory() => {
+            return Some(not_done(
+                Reason::MandatoryRollout,
+                format!("Rollout {id} is mandatory. GKE lets nobody pause or cancel it."),
+            ));
+        }
+        Act::Approve(StageRef { stage, .. }) => return Some(approve(pass, rollout, *stage, action)),
+        Act::ForceCompleteStage(StageRef { stage, .. }) => {
+            if let Some(outcome) = cannot_force(pass, rollout, *stage) {
+                return Some(outcome);
+            }
+            Verb::ForceCompleteStage
+        }
+        Act::Pause(_) => {
+            let paused_by = &mut pass.rollout_record(id).paused_by;
+            // One resume lifts them all, so a few names are enough.
+            if paused_by.len() >= 3 {
+                paused_by.pop_first();
+            }
+            paused_by.insert(action.object.name_any(), action.credit());
+            Verb::Pause
+        }
+        Act::Resume(_) => {
+            lift_holds(pass, rollout);
+            Verb::Resume
+        }
+        Act::Cancel(_) | Act::Upgrade(_) => Verb::Cancel,
+    };
+    // An earlier refusal does not answer this action.
+    if pass.sent(verb, id).is_some_and(|record| record.state == WriteState::Refused) {
+        pass.forget(verb, id);
+    }
+    None
+}
+
+fn approve(pass: &mut Pass<'_>, rollout: &Rollout, stage: i32, action: &Begun<'_>) -> Outcome {
+    let id = rollout.id();
+    if !soak::in_force(pass, stage).and_then(|stage| stage.gate.as_ref()).is_some_and(|gate| gate.approval) {
+        return not_done(Reason::NotApplicable, format!("Stage {stage} has no gate that asks for approval."));
+    }
+    if rollout.current_stage().is_some_and(|current| current.stage_number > stage) {
+        return done(Reason::AlreadyDone, format!("Rollout {id} has left stage {stage} already."), id);
+    }
+    let who = action
+        .object
+        .spec
+        .requested_by
+        .as_ref()
+        .map_or(format!("action {}", action.object.name_any()), |who| clip(who, 100));
+    pass.rollout_record(id).approvals.entry(stage.to_string()).or_insert(who);
+    done(Reason::Done, format!("Approved stage {stage} of rollout {id}."), id)
+}
+
+fn lift_holds(pass: &mut Pass<'_>, rollout: &Rollout) {
+    let (now, resumed) =
+        (pass.now, pass.sent(Verb::Resume, rollout.id()).is_some_and(|record| record.state == WriteState::Done));
+    let record = pass.rollout_record(rollout.id());
+    record.paused_by.clear();
+    record.failed_check = None;
+    for breaches in record.breaches.values_mut() {
+        (breaches.count, breaches.last) = (0, now);
+    }
+    if rollout.is_paused() && !resumed {
+        // Whoever made this pause, it is now ours to lift.
+        record.pause = Some(OurPause { operations: Vec::new(), uncertain: true, since: rollout.update_time });
+    }
+}
+
+fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Outcome> {
+    let id = rollout.id();
+    let current = rollout.current_stage()?;
+    let obstacle = if current.stage_number > stage {
+        return Some(done(Reason::AlreadyDone, format!("Rollout {id} has left stage {stage} already."), id));
+    } else if current.stage_number < stage {
+        format!("it is on stage {}", current.stage_number)
+    } else if let Some(hold) = holds::ours(pass, rollout).first() {
+        format!("it is held: {}", hold.message)
+    } else if rollout.is_paused() || !matches!(current.state.as_str(), "RUNNING" | "SOAKING") {
+        "that stage is neither running nor soaking".into()
+    } else {
+        return None;
+    };
+    Some(not_done(Reason::NotApplicable, format!("Cannot complete stage {stage} of rollout {id}: {obstacle}.")))
+}
+
+/// Ends the action if Hub has refused for good, and else sends what it needs.
+fn unless_refused(pass: &mut Pass<'_>, standing: Attempt, send: impl FnOnce(&mut Pass<'_>) -> Attempt) -> Ending {
+    if standing.refused {
+        Ok(not_done(standing.verdict.reason, standing.verdict.message))
+    } else {
+        Err(send(pass).verdict)
+    }
+}
+
+pub fn carry_out_cancels(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
+    for action in actions {
+        let Act::Cancel(id) = action.act else { continue };
+        let ending = match target(view, id) {
+            _ if view.rollout(id).is_some_and(Rollout::is_cancelled) => {
+                Ok(done(Reason::Done, format!("Cancelled rollout {id}."), id))
+            }
+            Err(outcome) => Ok(outcome),
+            Ok(rollout) => {
+                let draft = holds::cancel_draft(rollout, &action.cause());
+                unless_refused(pass, pass.attempt(&draft, Reason::Steering), |pass| {
+                    pass.pursue(draft, Reason::Steering)
+                })
+            }
+        };
+        action_outcomes::conclude(pass, action.object, ending);
+    }
+}
+
+pub fn carry_out_others(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
+    for action in actions {
+        let ending = match action.act {
+            Act::Cancel(_) | Act::Approve(_) => continue,
+            Act::Pause(id) => target(view, id).map_or_else(Ok, |rollout| follow_pause(pass, rollout, action)),
+            Act::Resume(id) => match view.rollout(id) {
+                Some(rollout) if rollout.state == "COMPLETED" => {
+                    Ok(done(Reason::Done, format!("Rollout {id} has completed."), id))
+                }
+                _ => target(view, id).map_or_else(Ok, |rollout| follow_resume(pass, rollout)),
+            },
+            Act::ForceCompleteStage(target) => force(pass, view, target, action),
+            Act::Upgrade(upgrade) => upgrade_action::carry_out(pass, view, upgrade, action),
+        };
+        action_outcomes::conclude(pass, action.object, ending);
+    }
+}
+
+/// The hold is recorded, and `holds` does the pausing.
+fn follow_pause(pass: &mut Pass<'_>, rollout: &Rollout, action: &Begun<'_>) -> Ending {
+    let (id, name) = (rollout.id(), action.object.name_any());
+    if pass.rollout_record(id).paused_by.is_empty() {
+        return Ok(done(Reason::Done, format!("Held rollout {id}, and a later resume action lifted that."), id));
+    }
+    if rollout.is_paused() && !pass.in_flight(Verb::Resume, id) {
+        return Ok(done(Reason::Done, format!("Rollout {id} is paused until a resume action."), id));
+    }
+    let attempt = pass.attempt(&holds::pause_draft(rollout, &action.cause()), Reason::Steering);
+    if !attempt.refused || pass.write.as_ref().is_some_and(|write| write.subject == id) {
+        return Err(attempt.verdict);
+    }
+    pass.rollout_record(id).paused_by.remove(&name);
+    Ok(not_done(attempt.verdict.reason, attempt.verdict.message))
+}
+
+/// The holds are lifted, and `holds` does the resuming.
+fn follow_resume(pass: &mut Pass<'_>, rollout: &Rollout) -> Ending {
+    let id = rollout.id();
+    let left: Vec<_> = holds::ours(pass, rollout).into_iter().map(|hold| hold.message).collect();
+    if !left.is_empty() {
+        return Ok(done(
+            Reason::Done,
+            format!("Lifted what a resume can. Rollout {id} stays paused: {}.", list(left)),
+            id,
+        ));
+    }
+    let attempt = pass.attempt(&holds::resume_draft(rollout), Reason::Steering);
+    if attempt.refused && pass.write.as_ref().is_none_or(|write| write.subject != id) {
+        pass.rollout_record(id).pause = None;
+        pass.forget(Verb::Resume, id);
+        return Ok(not_done(attempt.verdict.reason, attempt.verdict.message));
+    }
+    let owed = pass.rollout_record(id).pause.is_some() || pass.sent(Verb::Resume, id).is_some();
+    if rollout.is_paused() && owed || pass.in_flight(Verb::Pause, id) {
+        return Err(attempt.verdict);
+    }
+    Ok(done(
+        Reason::Done,
+        format!("Nothing of the operator's holds rollout {id}. Hub shows it as {}.", clip(&rollout.state, 32)),
+        id,
+    ))
+}
+
+fn force(
+    pass: &mut Pass<'_>,
+    view: View<'_>,
+    StageRef { rollout: id, stage }: &StageRef,
+    action: &Begun<'_>,
+) -> Ending {
+    let completed = |rollout: &Rollout| {
+        rollout.state == "COMPLETED"
+            || rollout.stages.iter().any(|its| its.stage_number == *stage && its.state == "COMPLETED")
+    };
+    if view.rollout(id).is_some_and(completed) {
+        return Ok(done(Reason::Done, format!("Completed stage {stage} of rollout {id}."), id));
+    }
+    let rollout = match target(view, id) {
+        Ok(rollout) => rollout,
+        Err(outcome) => return Ok(outcome),
+    };
+    let draft = gates::force_draft(rollout, *stage, &action.cause());
+    let attempt = pass.attempt(&draft, Reason::Steering);
+    match cannot_force(pass, rollout, *stage) {
+        Some(_) if pass.in_flight(Verb::ForceCompleteStage, id) => Err(attempt.verdict),
+        Some(outcome) => Ok(outcome),
+        None => unless_refused(pass, attempt, |pass| pass.pursue(draft, Reason::Steering)),
+    }
+}

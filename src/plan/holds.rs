@@ -1,0 +1,198 @@
+//! Stopping rollouts: cancels for blocked versions, and the one pause that Hub has for many holds.
+
+use super::{
+    actions::Begun,
+    pass::{Pass, View},
+    send::Draft,
+    verdict::Verdict,
+};
+use crate::{
+    api::{
+        Act, GateState, HoldStatus, Reason, Version,
+        records::{OurPause, Verb, WriteState},
+    },
+    hub::{Mutation, Operation, Rollout},
+    text::clip,
+};
+
+/// Everything of ours that holds a rollout.
+pub fn ours(pass: &Pass<'_>, rollout: &Rollout) -> Vec<HoldStatus> {
+    let record = pass.records.rollouts.get(rollout.id());
+    let mut holds = Vec::new();
+    let mut hold = |reason, message: String| holds.push(HoldStatus { reason, message });
+    if rollout.is_mandatory() || !pass.records.owned {
+        return Vec::new();
+    }
+    if let Some(check) = record.and_then(|record| record.failed_check.as_ref()) {
+        hold(Reason::CheckFailed, format!("{check}; a resume action lifts this"));
+    }
+    if frozen(pass, rollout) {
+        hold(Reason::PausedBySpec, "pauseRollouts is set".into());
+    }
+    for (action, who) in record.iter().flat_map(|record| &record.paused_by) {
+        hold(Reason::PausedByUser, format!("paused by action {action}{who}; a resume action lifts this"));
+    }
+    let stage = rollout.current_stage().map_or(0, |stage| stage.stage_number);
+    let gated = record.is_some_and(|record| record.gated && record.failed_check.is_none());
+    if let Some(gate) = pass.gates.get(&(rollout.id(), stage)).filter(|_| gated) {
+        let reason = match gate.state {
+            GateState::AwaitingApproval => Reason::AwaitingApproval,
+            GateState::CheckFailed => Reason::CheckFailed,
+            _ => Reason::NoData,
+        };
+        hold(reason, format!("the gate of stage {stage} is closed: {}", gate.message));
+    }
+    holds
+}
+
+fn frozen(pass: &Pass<'_>, rollout: &Rollout) -> bool {
+    pass.spec.pause_rollouts
+        && !pass.records.rollouts.get(rollout.id()).is_some_and(|record| record.origin.bypass_holds)
+}
+
+fn blocked_by(pass: &Pass<'_>, rollout: &Rollout) -> Option<Version> {
+    let version = rollout.version()?;
+    let mut entries = pass.spec.blocked_versions.iter().filter_map(|entry| Version::parse(entry));
+    entries.find(|entry| version.matches(entry))
+}
+
+/// Whether the rollout is to be cancelled, so that nothing should move it on.
+pub fn doomed(pass: &Pass<'_>, rollout: &Rollout) -> bool {
+    !rollout.is_mandatory() && (blocked_by(pass, rollout).is_some() || pass.in_flight(Verb::Cancel, rollout.id()))
+}
+
+fn describe(rollout: &Rollout) -> String {
+    format!("rollout {} of {}", rollout.id(), clip(&rollout.version_upgrade.desired_version, 64))
+}
+
+pub fn cancel_draft(rollout: &Rollout, cause: &str) -> Draft {
+    Draft::new(Mutation::Cancel { rollout: rollout.id().to_owned() }, format!("cancel {} ({cause})", describe(rollout)))
+}
+
+pub fn cancel_blocked(pass: &mut Pass<'_>, view: View<'_>) {
+    for rollout in view.live() {
+        let Some(entry) = blocked_by(pass, rollout) else { continue };
+        if rollout.is_mandatory() {
+            note_mandatory(pass, rollout, "blockedVersions cannot cancel it");
+        } else {
+            pass.pending_change(format!("cancel {}", describe(rollout)));
+            let attempt = pass.pursue(cancel_draft(rollout, &format!("blockedVersions has {entry}")), Reason::Steering);
+            pass.note(attempt.verdict);
+        }
+    }
+}
+
+fn note_mandatory(pass: &mut Pass<'_>, rollout: &Rollout, consequence: &str) {
+    let message = format!(
+        "GKE's {} is mandatory ({}), so {consequence}. It goes on.",
+        describe(rollout),
+        clip(&rollout.intent, 64)
+    );
+    pass.note(Verdict::stalled(Reason::MandatoryRollout, message));
+}
+
+pub fn pause_draft(rollout: &Rollout, cause: &str) -> Draft {
+    Draft::new(Mutation::Pause { rollout: rollout.id().to_owned() }, format!("pause {} ({cause})", describe(rollout)))
+}
+
+pub fn resume_draft(rollout: &Rollout) -> Draft {
+    Draft::new(
+        Mutation::Resume { rollout: rollout.id().to_owned() },
+        format!("resume {} (no hold is left)", describe(rollout)),
+    )
+}
+
+pub fn pause(pass: &mut Pass<'_>, view: View<'_>) {
+    for rollout in view.live() {
+        if rollout.is_mandatory() && pass.spec.pause_rollouts {
+            note_mandatory(pass, rollout, "pauseRollouts cannot pause it");
+        }
+        absorb(pass, rollout);
+        let id = rollout.id();
+        let Some(hold) = ours(pass, rollout).into_iter().next() else {
+            if !rollout.is_paused() && !pass.in_flight(Verb::Pause, id) {
+                pass.forget(Verb::Pause, id);
+                pass.rollout_record(id).pause = None;
+            }
+            continue;
+        };
+        if rollout.is_paused() || pass.in_flight(Verb::Cancel, id) {
+            continue;
+        }
+        if !pass.spec.observe_only {
+            pass.rollout_record(id).pause.get_or_insert_default().since = rollout.update_time;
+        }
+        let verdict = pass.pursue(pause_draft(rollout, &hold.message), Reason::Steering).verdict;
+        if frozen(pass, rollout) {
+            pass.pending_change(format!("pause {}", describe(rollout)));
+        }
+        if frozen(pass, rollout) || verdict.stalled {
+            pass.note(verdict);
+        }
+    }
+}
+
+/// Closes the records of pauses and resumes that reads now show, or that someone has undone.
+fn absorb(pass: &mut Pass<'_>, rollout: &Rollout) {
+    let id = rollout.id();
+    for (verb, shows) in [(Verb::Pause, rollout.is_paused_by_user()), (Verb::Resume, !rollout.is_paused_by_user())] {
+        let Some(record) = pass.sent(verb, id).cloned() else { continue };
+        let done = record.state == WriteState::Done;
+        let undone =
+            done && (pass.settled(record.time) || record.hub_time.is_some() && rollout.update_time > record.hub_time);
+        let pause = &mut pass.rollout_record(id).pause;
+        if let Some(pause) = pause.as_mut().filter(|_| verb == Verb::Pause) {
+            pause.uncertain |=
+                record.after_unclear || matches!(record.state, WriteState::Sending | WriteState::Unclear);
+        }
+        // GKE's pause hides whether a resume has landed.
+        let shows = shows && (verb == Verb::Pause || done || !rollout.is_paused());
+        if shows && record.state != WriteState::Accepted {
+            let never_ours = |pause: &mut OurPause| pause.operations.is_empty() && !pause.uncertain;
+            pause.take_if(|pause| verb == Verb::Resume || never_ours(pause));
+            pass.forget(verb, id);
+        } else if undone {
+            pass.forget(verb, id);
+        } else if pass.in_flight(verb, id) {
+            pass.wait();
+        }
+    }
+}
+
+/// Resumes each rollout that we paused and that nothing holds any more.
+pub fn resume(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
+    for rollout in view.live().filter(|rollout| rollout.is_paused()) {
+        let id = rollout.id();
+        let Some(pause) = pass.records.rollouts.get(id).and_then(|record| record.pause.clone()) else { continue };
+        let asked = actions.iter().any(|action| matches!(action.act, Act::Resume(target) if target == id));
+        let free = ours(pass, rollout).is_empty() && !doomed(pass, rollout) && !pass.in_flight(Verb::Pause, id);
+        if !free || !(rollout.is_paused_by_user() || asked) {
+            continue;
+        }
+        let underway = pass.sent(Verb::Resume, id).is_some_and(|record| record.state == WriteState::Accepted);
+        if !underway {
+            let Some(operations) = pass.operations() else { continue };
+            if someone_else_paused(&pause, id, operations) {
+                pass.rollout_record(id).pause = None;
+                pass.forget(Verb::Resume, id);
+                continue;
+            }
+        }
+        let attempt = pass.pursue(resume_draft(rollout), Reason::Steering);
+        if !asked {
+            pass.pending_change(format!("resume {}", describe(rollout)));
+            pass.note(attempt.verdict);
+        }
+    }
+}
+
+/// A person's pause on top of ours, or after undoing ours, shows only in the list of operations.
+fn someone_else_paused(pause: &OurPause, rollout: &str, operations: &[Operation]) -> bool {
+    let with_verb = |verb| {
+        operations.iter().filter(move |op| op.targets("rollouts", rollout) && op.has_verb(verb) && op.error.is_none())
+    };
+    let resumed = with_verb("resume").filter_map(|operation| operation.metadata.create_time).max();
+    let others = with_verb("pause")
+        .any(|op| op.metadata.create_time >= resumed && !pause.operations.iter().any(|id| id == op.id()));
+    others && (!pause.uncertain || pause.since.is_some() && resumed > pause.since)
+}
