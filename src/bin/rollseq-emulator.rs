@@ -36,12 +36,8 @@ fn load(path: Option<&PathBuf>) -> Result<Hub> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let flags = Flags::parse();
-    let hub = load(flags.world.as_ref()).with_context(|| {
-        format!(
-            "cannot use the world file {:?}",
-            flags.world.unwrap_or_default()
-        )
-    })?;
+    let hub = load(flags.world.as_ref())
+        .with_context(|| format!("cannot use the world file {:?}", flags.world.unwrap_or_default()))?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let listener = TcpListener::bind(flags.listen)

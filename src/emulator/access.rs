@@ -34,18 +34,12 @@ pub struct Access {
 
 impl Access {
     pub fn new(identities: BTreeMap<String, Identity>) -> Self {
-        Self {
-            identities,
-            generation: 1,
-            oldest_valid: 1,
-        }
+        Self { identities, generation: 1, oldest_valid: 1 }
     }
 
     pub fn holder<'a>(&self, token: &'a str) -> Option<&'a str> {
         let (generation, holder) = token.strip_prefix("emulator-token.")?.split_once('.')?;
-        (self.oldest_valid..=self.generation)
-            .contains(&generation.parse().ok()?)
-            .then_some(holder)
+        (self.oldest_valid..=self.generation).contains(&generation.parse().ok()?).then_some(holder)
     }
 }
 
@@ -55,11 +49,7 @@ pub fn unauthenticated() -> Status {
 }
 
 fn denied(what: &str) -> Status {
-    Status::new(
-        Code::PERMISSION_DENIED,
-        format!("Permission denied on {what}"),
-    )
-    .reason("IAM_PERMISSION_DENIED")
+    Status::new(Code::PERMISSION_DENIED, format!("Permission denied on {what}")).reason("IAM_PERMISSION_DENIED")
 }
 
 pub fn project_denied(project: &str) -> Status {
@@ -104,17 +94,8 @@ impl Hub {
         }))
     }
 
-    pub(super) fn impersonate(
-        &self,
-        caller: &str,
-        email: &str,
-        request: &Request,
-    ) -> Result<Reply, Status> {
-        if request
-            .body
-            .as_ref()
-            .is_none_or(|body| !body["scope"][0].is_string())
-        {
+    pub(super) fn impersonate(&self, caller: &str, email: &str, request: &Request) -> Result<Reply, Status> {
+        if request.body.as_ref().is_none_or(|body| !body["scope"][0].is_string()) {
             return Err(Status::bad_field("scope", "at least one is required"));
         }
         let identity = self.access.identities.get(caller);
@@ -152,7 +133,6 @@ impl Hub {
             }
             _ => None,
         };
-        text.map(Reply::text)
-            .ok_or_else(|| Status::not_found(entry))
+        text.map(Reply::text).ok_or_else(|| Status::not_found(entry))
     }
 }

@@ -43,9 +43,7 @@ struct Verdict {
 
 pub fn parse<T: DeserializeOwned>(request: &Request) -> Result<T, String> {
     match &request.body {
-        Some(body @ (Value::Object(_) | Value::Array(_))) => {
-            T::deserialize(body).map_err(|error| error.to_string())
-        }
+        Some(body @ (Value::Object(_) | Value::Array(_))) => T::deserialize(body).map_err(|error| error.to_string()),
         _ => Err("the body must be a JSON object".to_owned()),
     }
 }
@@ -60,25 +58,15 @@ fn merged<T: Serialize + DeserializeOwned>(current: &T, request: &Request) -> Re
 }
 
 /// The values of a command's query parameters. A misspelt filter must not pass for no filter.
-fn parameters<'a, const N: usize>(
-    request: &'a Request,
-    names: [&str; N],
-) -> Result<[Option<&'a str>; N], String> {
-    match request
-        .query
-        .iter()
-        .find(|(key, _)| !names.contains(&key.as_str()))
-    {
-        Some((key, _)) => Err(format!(
-            "unknown parameter {key:?}, expected one of {names:?}"
-        )),
+fn parameters<'a, const N: usize>(request: &'a Request, names: [&str; N]) -> Result<[Option<&'a str>; N], String> {
+    match request.query.iter().find(|(key, _)| !names.contains(&key.as_str())) {
+        Some((key, _)) => Err(format!("unknown parameter {key:?}, expected one of {names:?}")),
         None => Ok(names.map(|name| request.parameter(name))),
     }
 }
 
 fn id(text: Option<&str>) -> Result<Option<u64>, String> {
-    text.map(|text| text.parse().map_err(|_| format!("{text:?} is not an id")))
-        .transpose()
+    text.map(|text| text.parse().map_err(|_| format!("{text:?} is not an id"))).transpose()
 }
 
 impl Hub {
@@ -94,8 +82,7 @@ impl Hub {
                 let [wanted, project] = parameters(request, ["id", "project"])?;
                 let (wanted, project) = (id(wanted)?, self.project_id(project)?);
                 self.clear_faults(|id, fault| {
-                    wanted.is_none_or(|wanted| wanted == id)
-                        && (project.is_none() || fault.project == project)
+                    wanted.is_none_or(|wanted| wanted == id) && (project.is_none() || fault.project == project)
                 });
             }
             ("POST", "switches") => self.set_switches(merged(&self.switches, request)?),
@@ -161,11 +148,7 @@ impl Hub {
             "project" => {
                 let [name] = parameters(request, ["id"])?;
                 let project = &self.projects[self.require(name.unwrap_or_default())?];
-                let clusters: Vec<_> = project
-                    .clusters
-                    .iter()
-                    .map(|&c| &self.clusters[c])
-                    .collect();
+                let clusters: Vec<_> = project.clusters.iter().map(|&c| &self.clusters[c]).collect();
                 json!({
                     "id": project.id,
                     "number": project.number,
@@ -181,21 +164,16 @@ impl Hub {
         let [project, since, verb] = parameters(request, ["project", "since", "verb"])?;
         let (project, since) = (self.project_id(project)?, id(since)?.unwrap_or(0));
         let verb: Option<Verb> = serde_json::from_value(json!(verb)).map_err(|e| e.to_string())?;
-        let wanted =
-            |id, of: Option<&str>| id > since && (project.is_none() || of == project.as_deref());
+        let wanted = |id, of: Option<&str>| id > since && (project.is_none() || of == project.as_deref());
         let requests: Vec<_> = (self.journal.requests().iter())
-            .filter(|r| {
-                wanted(r.id, r.project.as_deref()) && verb.is_none_or(|verb| verb == r.verb)
-            })
+            .filter(|r| wanted(r.id, r.project.as_deref()) && verb.is_none_or(|verb| verb == r.verb))
             .collect();
-        let effects: Vec<_> = (self.journal.effects().iter())
-            .filter(|effect| wanted(effect.id, Some(&effect.project)))
-            .collect();
+        let effects: Vec<_> =
+            (self.journal.effects().iter()).filter(|effect| wanted(effect.id, Some(&effect.project))).collect();
         Ok(json!({"lastId": self.journal.last_id(), "requests": requests, "effects": effects}))
     }
 
     fn project_id(&self, name: Option<&str>) -> Result<Option<String>, String> {
-        name.map(|name| Ok(self.projects[self.require(name)?].id.clone()))
-            .transpose()
+        name.map(|name| Ok(self.projects[self.require(name)?].id.clone())).transpose()
     }
 }

@@ -23,9 +23,7 @@ pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::E
     match humantime::parse_duration(&text) {
         Ok(duration) if duration <= LONGEST => Ok(duration),
         Ok(_) => Err(D::Error::custom(format!("{text:?} is over 3650d"))),
-        Err(_) => Err(D::Error::custom(format!(
-            "{text:?} is not a duration such as 500ms, 30s or 2h"
-        ))),
+        Err(_) => Err(D::Error::custom(format!("{text:?} is not a duration such as 500ms, 30s or 2h"))),
     }
 }
 
@@ -45,10 +43,7 @@ pub mod optional {
         Ok(Option::<Present>::deserialize(input)?.map(|present| present.0))
     }
 
-    pub fn serialize<S: Serializer>(
-        duration: &Option<Duration>,
-        output: S,
-    ) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(duration: &Option<Duration>, output: S) -> Result<S::Ok, S::Error> {
         duration.map(Present).serialize(output)
     }
 }

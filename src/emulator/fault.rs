@@ -84,9 +84,7 @@ impl FaultError {
         let mut codes = Code::ALL.into_iter();
         let code = match &self.code {
             Some(name) => codes.find(|code| code.name == name)?,
-            None => codes
-                .find(|code| code.http == http)
-                .unwrap_or(Code::new(2, "UNKNOWN", http)),
+            None => codes.find(|code| code.http == http).unwrap_or(Code::new(2, "UNKNOWN", http)),
         };
         (400..600).contains(&http).then_some(Code { http, ..code })
     }
@@ -152,11 +150,7 @@ impl Fault {
             Err("an error needs a status from 400 to 599, and any code must be like ABORTED")
         } else if self.times == Some(0) {
             Err("times must be at least 1")
-        } else if self
-            .method
-            .as_deref()
-            .is_some_and(|m| !methods.contains(&m))
-        {
+        } else if self.method.as_deref().is_some_and(|m| !methods.contains(&m)) {
             Err("method must be GET, POST, PATCH or DELETE")
         } else {
             Ok(())
@@ -205,8 +199,7 @@ impl Faults {
         project: Option<&str>,
         caller: Option<&str>,
     ) -> Option<(u64, Fault)> {
-        let fits =
-            |wanted: &Option<String>, actual| wanted.is_none() || wanted.as_deref() == actual;
+        let fits = |wanted: &Option<String>, actual| wanted.is_none() || wanted.as_deref() == actual;
         let position = self.armed.iter_mut().position(|(_, fault)| {
             let matches = fault.verb.map_or(!verb.is_credentials(), |v| v == verb)
                 && !(fault.needs_write() && method == "GET")
@@ -240,10 +233,6 @@ impl Faults {
         }
         let message = "Quota exceeded for requests to gkehub.googleapis.com";
         let refusal = Status::new(Code::RESOURCE_EXHAUSTED, message).reason("RATE_LIMIT_EXCEEDED");
-        Err(if quota.retry_hint {
-            refusal.retry_info(end.duration_since(now).unsigned_abs())
-        } else {
-            refusal
-        })
+        Err(if quota.retry_hint { refusal.retry_info(end.duration_since(now).unsigned_abs()) } else { refusal })
     }
 }

@@ -128,9 +128,8 @@ impl Hub {
         }
         for spec in specs {
             for (id, offset) in expand(&spec.id, spec.count).into_iter().zip(0..) {
-                let project = self.find(&id).unwrap_or_else(|| {
-                    self.add_project(&id, spec.number.map(|number| number + offset))
-                });
+                let project =
+                    self.find(&id).unwrap_or_else(|| self.add_project(&id, spec.number.map(|number| number + offset)));
                 if let Some(clusters) = &spec.clusters {
                     self.add_clusters(project, clusters);
                 }
@@ -142,19 +141,12 @@ impl Hub {
     fn check_size(&self, specs: &[ProjectSpec]) -> Result<(), String> {
         let (mut projects, mut clusters) = (self.projects.len() as u64, self.clusters.len() as u64);
         for spec in specs {
-            let each: u64 = spec
-                .clusters
-                .iter()
-                .flatten()
-                .map(|c| copies(c.count))
-                .sum();
+            let each: u64 = spec.clusters.iter().flatten().map(|c| copies(c.count)).sum();
             projects += copies(spec.count);
             clusters = clusters.saturating_add(each.saturating_mul(copies(spec.count).max(1)));
         }
         if projects.max(clusters) > MAX_DECLARED {
-            return Err(format!(
-                "a world has at most {MAX_DECLARED} projects and as many clusters"
-            ));
+            return Err(format!("a world has at most {MAX_DECLARED} projects and as many clusters"));
         }
         Ok(())
     }
@@ -182,9 +174,7 @@ impl Hub {
             if let Some(number) = spec.number.map(|number| number.saturating_add(offset)) {
                 let text = number.to_string();
                 if number >= FIRST_MADE_UP_NUMBER {
-                    return Err(format!(
-                        "the number of {id} must be below {FIRST_MADE_UP_NUMBER}"
-                    ));
+                    return Err(format!("the number of {id} must be below {FIRST_MADE_UP_NUMBER}"));
                 }
                 if self.find(&text) != existing || !seen.insert(text) {
                     return Err(format!("project {id} cannot have the number {number}"));
@@ -204,11 +194,7 @@ impl Hub {
         let number = number.unwrap_or(FIRST_MADE_UP_NUMBER + position as u64);
         self.project_names.insert(id.to_owned(), position);
         self.project_names.insert(number.to_string(), position);
-        self.projects.push(Project {
-            id: id.into(),
-            number,
-            ..Project::default()
-        });
+        self.projects.push(Project { id: id.into(), number, ..Project::default() });
         position
     }
 

@@ -75,9 +75,10 @@ impl Hub {
             (Component::Node, 0) => UpgradeType::NodePatch,
             (Component::Node, _) => UpgradeType::NodeMinor,
         };
-        let tried = project.rollouts.iter().any(|r| {
-            (r.sequence_serial, r.component, r.version) == (sequence.serial, component, version)
-        });
+        let tried = project
+            .rollouts
+            .iter()
+            .any(|r| (r.sequence_serial, r.component, r.version) == (sequence.serial, component, version));
         version > level && !tried && sequence.spec.automatic_types().contains(&kind)
     }
 
@@ -90,10 +91,9 @@ impl Hub {
         let ready = components.find_map(|component| {
             let version = sequence.offered[component as usize]?;
             let start = Start::by_gke(component, version, Intent::RegularUpgrade);
-            let in_order = component == Component::ControlPlane
-                || Some(version) <= self.level(host, Component::ControlPlane);
-            (in_order && self.displaced_by(host, &start, false).is_ok())
-                .then_some((component, version, start))
+            let in_order =
+                component == Component::ControlPlane || Some(version) <= self.level(host, Component::ControlPlane);
+            (in_order && self.displaced_by(host, &start, false).is_ok()).then_some((component, version, start))
         });
         let Some((component, version, start)) = ready else {
             return false;
@@ -112,10 +112,7 @@ impl Hub {
         let (host, sequence) = self.require_sequence(&mandatory.project)?;
         let intent = mandatory.intent.unwrap_or(Intent::EndOfSupportEnforcement);
         if !intent.is_mandatory() {
-            return Err(
-                "intent must be END_OF_SUPPORT_ENFORCEMENT or CONTROL_PLANE_PATCH_ENFORCEMENT"
-                    .into(),
-            );
+            return Err("intent must be END_OF_SUPPORT_ENFORCEMENT or CONTROL_PLANE_PATCH_ENFORCEMENT".into());
         }
         let component = mandatory.component.unwrap_or(Component::ControlPlane);
         let start = Start::by_gke(component, mandatory.version, intent);
@@ -192,9 +189,6 @@ impl Hub {
     fn require_sequence(&self, project: &str) -> Result<(usize, Arc<Sequence>), String> {
         let host = self.require(project)?;
         let sequence = self.projects[host].sequence.clone();
-        Ok((
-            host,
-            sequence.ok_or_else(|| format!("{project} has no sequence"))?,
-        ))
+        Ok((host, sequence.ok_or_else(|| format!("{project} has no sequence"))?))
     }
 }

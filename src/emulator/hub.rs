@@ -147,8 +147,7 @@ impl Hub {
     }
 
     pub(super) fn require(&self, name: &str) -> Result<usize, String> {
-        self.find(name)
-            .ok_or_else(|| format!("there is no project {name:?}"))
+        self.find(name).ok_or_else(|| format!("there is no project {name:?}"))
     }
 
     pub(super) fn sequence_mut(&mut self, host: usize) -> Option<&mut Sequence> {

@@ -72,11 +72,7 @@ pub struct Effect {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(
-    tag = "kind",
-    rename_all = "camelCase",
-    rename_all_fields = "camelCase"
-)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Change {
     SequenceCreated {
         sequence: String,
@@ -143,11 +139,7 @@ fn keep<T>(entries: &mut VecDeque<T>, entry: T, limit: usize) {
 
 impl Journal {
     pub(super) fn new(limit: usize, keeps_replies: bool) -> Self {
-        Self {
-            limit,
-            keeps_replies,
-            ..Self::default()
-        }
+        Self { limit, keeps_replies, ..Self::default() }
     }
 
     pub fn requests(&self) -> &VecDeque<RequestRecord> {
@@ -187,21 +179,9 @@ impl Journal {
         keep(&mut self.requests, record, self.limit);
     }
 
-    pub(super) fn effect(
-        &mut self,
-        time: Timestamp,
-        project: String,
-        request: Option<u64>,
-        change: Change,
-    ) {
+    pub(super) fn effect(&mut self, time: Timestamp, project: String, request: Option<u64>, change: Change) {
         self.count(Some(project.clone()), |counters| counters.effects += 1);
-        let effect = Effect {
-            id: self.next_id(),
-            time,
-            project,
-            request,
-            change,
-        };
+        let effect = Effect { id: self.next_id(), time, project, request, change };
         keep(&mut self.effects, effect, self.limit);
     }
 

@@ -23,19 +23,10 @@ impl Hub {
         for cluster in &self.clusters {
             let labels = self.series_labels(cluster);
             let (version, node_version) = (cluster.version, cluster.node_version);
-            let bad = [version, node_version]
-                .iter()
-                .any(|v| self.bad_versions.contains(v));
-            let rate = if bad {
-                BAD_ERROR_RATE
-            } else {
-                HEALTHY_ERROR_RATE
-            };
+            let bad = [version, node_version].iter().any(|v| self.bad_versions.contains(v));
+            let rate = if bad { BAD_ERROR_RATE } else { HEALTHY_ERROR_RATE };
             // Writing to a String cannot fail.
-            let _ = writeln!(
-                info,
-                r#"cluster_info{{{labels},version="{version}",node_version="{node_version}"}} 1"#
-            );
+            let _ = writeln!(info, r#"cluster_info{{{labels},version="{version}",node_version="{node_version}"}} 1"#);
             let _ = writeln!(errors, "cluster_error_rate{{{labels}}} {rate}");
         }
         info + &errors
@@ -45,19 +36,11 @@ impl Hub {
         let project = &self.projects[cluster.project].id;
         // Two keys can come to the same name, and a name must not repeat.
         let own: std::collections::BTreeMap<_, _> = (cluster.labels.iter())
-            .map(|(key, value)| {
-                (
-                    key.replace(|c: char| !c.is_ascii_alphanumeric(), "_"),
-                    value,
-                )
-            })
+            .map(|(key, value)| (key.replace(|c: char| !c.is_ascii_alphanumeric(), "_"), value))
             .collect();
         let mut labels = format!(r#"project="{project}",cluster="{}""#, cluster.name);
         for (key, value) in own {
-            let value = value
-                .replace('\\', r"\\")
-                .replace('"', "\\\"")
-                .replace('\n', r"\n");
+            let value = value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
             let _ = write!(labels, r#",label_{key}="{value}""#);
         }
         labels

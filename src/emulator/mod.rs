@@ -33,8 +33,7 @@ pub use hub::Hub;
 pub use journal::{Change, Counters, Effect, Journal, RequestRecord};
 pub use request::{Delivery, Reply, Request, Verb};
 pub use rollout::{
-    CancelReason, Component, Intent, Member, MemberState, Outcome, Pause, Phase, Rollout,
-    RolloutStage, Trigger,
+    CancelReason, Component, Intent, Member, MemberState, Outcome, Pause, Phase, Rollout, RolloutStage, Trigger,
 };
 pub use selector::Selector;
 pub use sequence::{AutoUpgrade, Health, Sequence, Spec, Stage, UpgradeType};

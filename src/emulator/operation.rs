@@ -77,11 +77,7 @@ impl Hub {
         let serial = self.next_serial();
         let operation = Operation {
             serial,
-            id: format!(
-                "operation-{}-{:016x}",
-                self.now.as_millisecond(),
-                scramble(serial)
-            ),
+            id: format!("operation-{}-{:016x}", self.now.as_millisecond(), scramble(serial)),
             verb: call.verb,
             collection: match work {
                 Work::Steer(_) => "rollouts",
@@ -213,8 +209,6 @@ impl Hub {
                 return Ok(rollout.map_or(Response::Empty, Response::Rollout));
             }
         }
-        self.sequence_named(host, id)
-            .cloned()
-            .map(Response::Sequence)
+        self.sequence_named(host, id).cloned().map(Response::Sequence)
     }
 }

@@ -46,20 +46,12 @@ impl Hub {
     pub(super) fn read(&self, call: &Call) -> Result<Vec<u8>, Status> {
         let (host, project) = (call.host, &self.projects[call.host]);
         let kept = |end: Option<Timestamp>, time: Option<Duration>| {
-            end.zip(time)
-                .is_none_or(|(end, time)| self.now < end + time)
+            end.zip(time).is_none_or(|(end, time)| self.now < end + time)
         };
-        let mut sequences = (project
-            .lagging_sequence
-            .or(self.now, &project.sequence)
-            .iter())
-        .map(Arc::as_ref);
-        let mut rollouts = (project
-            .lagging_rollouts
-            .or(self.now, &project.rollouts)
-            .iter())
-        .map(Arc::as_ref)
-        .filter(|rollout| kept(rollout.end_time(), self.switches.finished_rollouts_kept));
+        let mut sequences = (project.lagging_sequence.or(self.now, &project.sequence).iter()).map(Arc::as_ref);
+        let mut rollouts = (project.lagging_rollouts.or(self.now, &project.rollouts).iter())
+            .map(Arc::as_ref)
+            .filter(|rollout| kept(rollout.end_time(), self.switches.finished_rollouts_kept));
         let mut operations = (project.operations.iter())
             .filter(|operation| kept(operation.end_time(), self.switches.finished_operations_kept));
         let missing = |collection| Status::not_found(&self.name(host, collection, call.id));
@@ -68,23 +60,17 @@ impl Hub {
             Verb::Get => {
                 let found = sequences.find(|sequence| *sequence.id == *call.id);
                 let found = found.ok_or_else(|| missing("rolloutSequences"))?;
-                Ok(call
-                    .format
-                    .write(|out| self.write_sequence(out, host, found)))
+                Ok(call.format.write(|out| self.write_sequence(out, host, found)))
             }
             Verb::GetRollout => {
                 let found = rollouts.find(|rollout| *rollout.id == *call.id);
                 let found = found.ok_or_else(|| missing("rollouts"))?;
-                Ok(call
-                    .format
-                    .write(|out| self.write_rollout(out, host, found)))
+                Ok(call.format.write(|out| self.write_rollout(out, host, found)))
             }
             Verb::GetOperation => {
                 let found = operations.find(|operation| operation.id == call.id);
                 let found = found.ok_or_else(|| missing("operations"))?;
-                Ok(call
-                    .format
-                    .write(|out| self.write_operation(out, host, found)))
+                Ok(call.format.write(|out| self.write_operation(out, host, found)))
             }
             Verb::List => {
                 let all = sequences.map(|sequence| (sequence.serial, sequence));
@@ -129,10 +115,8 @@ impl Hub {
             ListOrder::NewestFirst => !serial,
             ListOrder::Shuffled => scramble(serial),
         };
-        let mut items: Vec<_> = items
-            .map(|(serial, item)| (key(serial), item))
-            .filter(|(key, _)| *key >= first)
-            .collect();
+        let mut items: Vec<_> =
+            items.map(|(serial, item)| (key(serial), item)).filter(|(key, _)| *key >= first).collect();
         items.sort_unstable_by_key(|(key, _)| *key);
         Ok(call.format.write(|out| {
             out.objects(collection, items.iter().take(size), |out, (_, item)| {

@@ -63,11 +63,7 @@ pub enum Delivery {
 
 impl Reply {
     pub(super) fn ok(body: Vec<u8>) -> Self {
-        Self {
-            status: 200,
-            body,
-            ..Self::default()
-        }
+        Self { status: 200, body, ..Self::default() }
     }
 
     pub(super) fn json(body: &Value) -> Self {
@@ -75,20 +71,13 @@ impl Reply {
     }
 
     pub(super) fn text(body: String) -> Self {
-        Self {
-            is_text: true,
-            ..Self::ok(body.into_bytes())
-        }
+        Self { is_text: true, ..Self::ok(body.into_bytes()) }
     }
 }
 
 impl From<Status> for Reply {
     fn from(status: Status) -> Self {
-        Self {
-            status: status.code.http,
-            retry_after: status.retry_after,
-            ..Self::json(&status.in_reply())
-        }
+        Self { status: status.code.http, retry_after: status.retry_after, ..Self::json(&status.in_reply()) }
     }
 }
 
@@ -135,32 +124,14 @@ struct Route<'a> {
 fn route<'a>(method: &str, path: &'a str) -> Route<'a> {
     let (resource, action) = path.rsplit_once(':').unwrap_or((path, ""));
     let parts: Vec<&str> = resource.split('/').skip(1).collect();
-    let plain = |verb, id| Route {
-        verb,
-        project: "",
-        location: "",
-        id,
-    };
+    let plain = |verb, id| Route { verb, project: "", location: "", id };
     let (project, location, rest) = match (method, &parts[..], action) {
-        (_, ["v1", "projects", project, "locations", location, rest @ ..], _) => {
-            (*project, *location, rest)
-        }
+        (_, ["v1", "projects", project, "locations", location, rest @ ..], _) => (*project, *location, rest),
         ("POST", ["v1", "projects", "-", "serviceAccounts", email], "generateAccessToken") => {
             return plain(Verb::Impersonate, email);
         }
         ("POST", ["token"], "")
-        | (
-            "GET",
-            [
-                "computeMetadata",
-                "v1",
-                "instance",
-                "service-accounts",
-                _,
-                "token",
-            ],
-            "",
-        ) => {
+        | ("GET", ["computeMetadata", "v1", "instance", "service-accounts", _, "token"], "") => {
             return plain(Verb::Token, "");
         }
         ("GET", [""] | ["computeMetadata", "v1", ..], "") => {
@@ -187,12 +158,7 @@ fn route<'a>(method: &str, path: &'a str) -> Route<'a> {
         ("GET", ["operations", _], "") => Verb::GetOperation,
         _ => Verb::Unknown,
     };
-    Route {
-        verb,
-        project,
-        location,
-        id: rest.get(1).copied().unwrap_or_default(),
-    }
+    Route { verb, project, location, id: rest.get(1).copied().unwrap_or_default() }
 }
 
 /// A request that may use its host project.
@@ -214,16 +180,11 @@ impl Hub {
         let route = route(&request.method, &request.path);
         let project = self.find(route.project).map(|p| &*self.projects[p].id);
         let caller = request.token.as_deref().and_then(|t| self.access.holder(t));
-        let hit = self
-            .faults
-            .hit(route.verb, &request.method, project, caller);
+        let hit = self.faults.hit(route.verb, &request.method, project, caller);
         if let Some((id, fault)) = &hit
             && let (When::Before, Some(delay)) = (fault.when, fault.delay)
         {
-            return Reply {
-                delivery: Delivery::Held(delay, Box::new((*id, fault.clone()))),
-                ..Reply::default()
-            };
+            return Reply { delivery: Delivery::Held(delay, Box::new((*id, fault.clone()))), ..Reply::default() };
         }
         self.deliver(request, route, hit)
     }
@@ -271,9 +232,7 @@ impl Hub {
             body: request.body.as_ref().filter(|_| public).cloned(),
             status: reply.status,
             reply_bytes: reply.body.len(),
-            reply: kept
-                .then(|| serde_json::from_slice(&reply.body).ok())
-                .flatten(),
+            reply: kept.then(|| serde_json::from_slice(&reply.body).ok()).flatten(),
             fault: fault_id,
         });
         reply
@@ -300,9 +259,7 @@ impl Hub {
             return self.impersonate(caller, route.id, request);
         }
         self.faults.spend_quota(self.now)?;
-        let host = self
-            .find(route.project)
-            .ok_or_else(|| project_denied(route.project))?;
+        let host = self.find(route.project).ok_or_else(|| project_denied(route.project))?;
         self.authorize(caller, host)?;
         if route.location != "global" {
             return Err(Status::bad_field("location", "it must be global"));

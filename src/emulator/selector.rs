@@ -49,10 +49,7 @@ impl Selector {
         }
         let parser = ENV.parser().max_recursion_depth(MAX_DEPTH);
         let expression = parser.parse(text).map_err(|errors| errors.to_string())?;
-        let selector = Self {
-            text: text.into(),
-            expression: Arc::new(expression),
-        };
+        let selector = Self { text: text.into(), expression: Arc::new(expression) };
         selector.try_out()?;
         Ok(selector)
     }
@@ -87,9 +84,6 @@ impl Selector {
 
     /// A missing key is an error in CEL, and does not match. A bare key matches when it is there.
     pub fn matches(&self, labels: &Labels) -> bool {
-        matches!(
-            self.evaluate(labels),
-            Ok(Value::Bool(true) | Value::String(_))
-        )
+        matches!(self.evaluate(labels), Ok(Value::Bool(true) | Value::String(_)))
     }
 }

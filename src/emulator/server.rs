@@ -35,9 +35,7 @@ pub fn parse_speed(text: &str) -> Result<f64, String> {
 
 fn check_speed(speed: f64) -> Result<f64, String> {
     let valid = (0.0..=MAX_SPEED).contains(&speed);
-    valid
-        .then_some(speed)
-        .ok_or_else(|| format!("speed is a number from 0 to {MAX_SPEED}"))
+    valid.then_some(speed).ok_or_else(|| format!("speed is a number from 0 to {MAX_SPEED}"))
 }
 
 /// Hub moves only when it is looked at: events carry their own times, so nothing is lost by that.
@@ -60,8 +58,7 @@ impl Running {
     fn time_at(&self, wall: Timestamp) -> Timestamp {
         let (then, time) = self.anchor;
         let elapsed = wall.duration_since(then).max(SignedDuration::ZERO);
-        time.checked_add(elapsed.mul_f64(self.speed))
-            .unwrap_or(Timestamp::MAX)
+        time.checked_add(elapsed.mul_f64(self.speed)).unwrap_or(Timestamp::MAX)
     }
 
     fn clock(&mut self, request: &Request) -> Result<Value, String> {
@@ -70,8 +67,7 @@ impl Running {
             let speed = check_speed(change.speed.unwrap_or(self.speed))?;
             let wall = Timestamp::now();
             self.hub.advance_to(self.time_at(wall));
-            self.hub
-                .advance_to(self.hub.now() + change.advance.unwrap_or_default());
+            self.hub.advance_to(self.hub.now() + change.advance.unwrap_or_default());
             (self.speed, self.anchor) = (speed, (wall, self.hub.now()));
         }
         Ok(json!({"now": self.hub.now(), "speed": self.speed, "nextEvent": self.hub.next_event()}))
@@ -103,22 +99,12 @@ pub async fn serve(listener: TcpListener, hub: Hub, speed: f64) -> io::Result<()
         .route("/{*path}", any(answer))
         .with_state(shared);
     // A socket that cannot take the option still works, only slower.
-    axum::serve(
-        listener.tap_io(|socket| drop(socket.set_nodelay(true))),
-        router,
-    )
-    .await
+    axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), router).await
 }
 
 async fn metrics(State(shared): State<Shared>) -> impl IntoResponse {
     let text = shared.at_present().hub.metrics();
-    (
-        [(
-            header::CONTENT_TYPE,
-            "text/plain; version=0.0.4; charset=utf-8",
-        )],
-        text,
-    )
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }
 
 async fn answer(
@@ -137,9 +123,8 @@ async fn answer(
         query,
         token: token.map(str::to_owned),
         // What is not JSON goes on as a string, to be refused and journalled like any bad body.
-        body: (!body.is_empty()).then(|| {
-            serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into())
-        }),
+        body: (!body.is_empty())
+            .then(|| serde_json::from_slice(&body).unwrap_or_else(|_| String::from_utf8_lossy(&body).into())),
         wall_time: Some(Timestamp::now()),
     };
     let is_metadata = request.path.starts_with("/computeMetadata/");
@@ -150,16 +135,9 @@ async fn answer(
             "clock" => running.clock(&request),
             _ => running.hub.control(command, &request),
         };
-        result.map_or_else(
-            |problem| Status::invalid(problem).into(),
-            |value| Reply::json(&value),
-        )
+        result.map_or_else(|problem| Status::invalid(problem).into(), |value| Reply::json(&value))
     } else if is_metadata && header(FLAVOR) != Some("Google") {
-        Status::new(
-            Code::PERMISSION_DENIED,
-            "Missing Metadata-Flavor: Google header",
-        )
-        .into()
+        Status::new(Code::PERMISSION_DENIED, "Missing Metadata-Flavor: Google header").into()
     } else {
         ask_hub(shared, request).await
     };
@@ -196,17 +174,11 @@ async fn deliver(reply: Reply) -> Response {
         }
     }
     let status = StatusCode::from_u16(reply.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let kind = if reply.is_text {
-        "application/text"
-    } else {
-        "application/json"
-    };
+    let kind = if reply.is_text { "application/text" } else { "application/json" };
     let mut response = (status, [(header::CONTENT_TYPE, kind)], reply.body).into_response();
     if let Some(delay) = reply.retry_after {
         let seconds = delay.as_secs() + u64::from(delay.subsec_nanos() > 0);
-        response
-            .headers_mut()
-            .insert(header::RETRY_AFTER, seconds.into());
+        response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
     }
     response
 }

@@ -55,12 +55,7 @@ pub struct Status {
 
 impl Status {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self {
-            code,
-            message: message.into(),
-            details: Vec::new(),
-            retry_after: None,
-        }
+        Self { code, message: message.into(), details: Vec::new(), retry_after: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {

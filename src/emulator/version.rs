@@ -38,10 +38,7 @@ impl FromStr for Version {
     fn from_str(text: &str) -> Result<Self, String> {
         let parsed = text.split_once("-gke.").and_then(|(release, build)| {
             let [major, minor, patch] = dotted(release)?.try_into().ok()?;
-            Some(Self {
-                numbers: [major, minor, patch, number(build)?],
-                build_digits: build.len() as u8,
-            })
+            Some(Self { numbers: [major, minor, patch, number(build)?], build_digits: build.len() as u8 })
         });
         parsed.ok_or_else(|| format!("{text:?} is not a version such as 1.35.6-gke.1000"))
     }

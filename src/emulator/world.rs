@@ -62,9 +62,7 @@ pub struct ClusterSpec {
 impl World {
     /// Reads a world file. Rules across entries are checked by [`super::Hub::new`].
     pub fn from_yaml(text: &str) -> Result<Self, String> {
-        serde_saphyr::from_str::<Option<Self>>(text)
-            .map(Option::unwrap_or_default)
-            .map_err(|error| error.to_string())
+        serde_saphyr::from_str::<Option<Self>>(text).map(Option::unwrap_or_default).map_err(|error| error.to_string())
     }
 }
 
@@ -84,28 +82,13 @@ impl Default for World {
             labels: Labels::from_iter(label.map(|key| (key.to_owned(), "true".to_owned()))),
             ..ClusterSpec::default()
         };
-        let project = |id: &str, number, clusters| ProjectSpec {
-            id: id.to_owned(),
-            number: Some(number),
-            count: None,
-            clusters,
-        };
-        let dev = vec![
-            cluster("dev", Some(2), None),
-            cluster("dev-scratch", None, Some("ignored")),
-        ];
+        let project =
+            |id: &str, number, clusters| ProjectSpec { id: id.to_owned(), number: Some(number), count: None, clusters };
+        let dev = vec![cluster("dev", Some(2), None), cluster("dev-scratch", None, Some("ignored"))];
         let staging = vec![cluster("staging", Some(2), None)];
-        let prod = vec![
-            cluster("prod-canary", None, Some("canary")),
-            cluster("prod", Some(3), None),
-        ];
-        let offered = [
-            "1.34.9-gke.2000",
-            "1.34.9-gke.2100",
-            "1.34.10-gke.1000",
-            "1.35.2-gke.045000",
-            "1.35.6-gke.1000",
-        ];
+        let prod = vec![cluster("prod-canary", None, Some("canary")), cluster("prod", Some(3), None)];
+        let offered =
+            ["1.34.9-gke.2000", "1.34.9-gke.2100", "1.34.10-gke.1000", "1.35.2-gke.045000", "1.35.6-gke.1000"];
         Self {
             projects: vec![
                 project("acme-rollouts", 100_000_000_001, None),

@@ -37,10 +37,7 @@ impl Rollout {
     ) -> Option<(MemberState, &'a str)> {
         use MemberState::{Failed, Ineligible, Pending, Succeeded};
         let running = cluster.version_of(self.component);
-        let patch_only = matches!(
-            self.intent,
-            Intent::PartialPatch | Intent::ControlPlanePatchEnforcement
-        );
+        let patch_only = matches!(self.intent, Intent::PartialPatch | Intent::ControlPlanePatchEnforcement);
         if running == self.version {
             return Some((Succeeded, "The cluster already runs this version."));
         } else if running > self.version {
@@ -53,8 +50,7 @@ impl Rollout {
                 return Some((Ineligible, "A control plane moves one minor at a time."));
             }
             Component::Node if self.version > cluster.version => {
-                let skips =
-                    switches.node_ahead == NodeAhead::Skips && self.trigger == Trigger::User;
+                let skips = switches.node_ahead == NodeAhead::Skips && self.trigger == Trigger::User;
                 let state = if skips { Ineligible } else { Pending };
                 return Some((state, "The control plane runs an earlier version."));
             }
@@ -96,10 +92,7 @@ impl Hub {
     /// Starts every upgrade of the current stage that can start. Returns whether anything changed.
     pub(super) fn start_upgrades(&mut self, host: usize, index: usize) -> bool {
         let rollout = Arc::make_mut(&mut self.projects[host].rollouts[index]);
-        let at_once = self
-            .switches
-            .clusters_at_once
-            .map_or(usize::MAX, |n| n.get());
+        let at_once = self.switches.clusters_at_once.map_or(usize::MAX, |n| n.get());
         let mut changed = false;
         for position in 0..rollout.members.len() {
             let member = &rollout.members[position];
@@ -136,11 +129,7 @@ impl Hub {
         for (_, position) in rollout.upgrading.extract_if(.., |(end, _)| *end <= now) {
             let member = &mut members[position];
             let cluster = &mut self.clusters[member.cluster];
-            if let Some(trouble) = cluster
-                .trouble
-                .as_ref()
-                .filter(|t| t.kind == TroubleKind::Fail)
-            {
+            if let Some(trouble) = cluster.trouble.as_ref().filter(|t| t.kind == TroubleKind::Fail) {
                 member.set(MemberState::Failed, Some(&trouble.reason), now);
                 continue;
             }
@@ -160,9 +149,7 @@ impl Hub {
         let rollouts = self.projects[host].rollouts.iter_mut();
         for rollout in rollouts.filter(|rollout| rollout.is_active()) {
             for member in Arc::make_mut(&mut Arc::make_mut(rollout).members) {
-                let gone = kept
-                    .binary_search_by_key(&member.cluster, |(c, _)| *c)
-                    .is_err();
+                let gone = kept.binary_search_by_key(&member.cluster, |(c, _)| *c).is_err();
                 if gone && matches!(member.state, MemberState::Pending | MemberState::Failed) {
                     let reason = "The cluster is no longer in the sequence.";
                     member.set(MemberState::Removed, Some(reason), self.now);

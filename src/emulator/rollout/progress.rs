@@ -95,10 +95,7 @@ impl Hub {
         let left = &mut rollout.stages[rollout.current];
         left.phase = Phase::Completed;
         left.end_time.get_or_insert(now);
-        let (stage, is_last) = (
-            rollout.current + 1,
-            rollout.current + 1 == rollout.stages.len(),
-        );
+        let (stage, is_last) = (rollout.current + 1, rollout.current + 1 == rollout.stages.len());
         let rollout = rollout.id.clone();
         self.record(host, Change::StageLeft { rollout, stage });
         if is_last || self.switches.target_set == TargetSet::AfterFirstStage {
@@ -164,11 +161,8 @@ impl Hub {
         if self.switches.cancel_takes_target_back
             && let Some(sequence) = project.sequence.as_mut().map(Arc::make_mut)
         {
-            let live = (project.rollouts.iter())
-                .rfind(|r| r.is_active() && r.component == component && r.set_target);
-            sequence.targets[component as usize] = live
-                .map(|r| r.version)
-                .or(sequence.last_qualified(component));
+            let live = (project.rollouts.iter()).rfind(|r| r.is_active() && r.component == component && r.set_target);
+            sequence.targets[component as usize] = live.map(|r| r.version).or(sequence.last_qualified(component));
         }
     }
 

@@ -5,10 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{
-    CancelReason, Component, Intent, Member, MemberState, Outcome, Phase, Rollout, RolloutStage,
-    Trigger,
-};
+use super::{CancelReason, Component, Intent, Member, MemberState, Outcome, Phase, Rollout, RolloutStage, Trigger};
 use crate::emulator::{
     hub::{Hub, scramble},
     journal::Change,
@@ -81,13 +78,7 @@ impl Start {
             ignores_disruption_budgets: intent.is_mandatory(),
             ..Options::default()
         };
-        Self {
-            component,
-            version,
-            intent,
-            trigger: Trigger::Gke,
-            options,
-        }
+        Self { component, version, intent, trigger: Trigger::Gke, options }
     }
 }
 
@@ -103,19 +94,13 @@ impl Upgrade {
             .map(|text| wire::soak("soak_duration_override_all_stages", text))
             .transpose()?;
         if soak.is_some() && body.soak_duration_override_per_stage.is_some() {
-            return Err(Status::bad_field(
-                PER_STAGE,
-                "give only one kind of override",
-            ));
+            return Err(Status::bad_field(PER_STAGE, "give only one kind of override"));
         }
         let mut stage_soaks = BTreeMap::new();
         let per_stage = body.soak_duration_override_per_stage.unwrap_or_default();
         for (stage, text) in per_stage.stage_overrides {
             let not_number = |_| Status::bad_field(PER_STAGE, "its keys are stage numbers");
-            stage_soaks.insert(
-                stage.parse().map_err(not_number)?,
-                wire::soak(PER_STAGE, &text)?,
-            );
+            stage_soaks.insert(stage.parse().map_err(not_number)?, wire::soak(PER_STAGE, &text)?);
         }
         Ok(Self {
             component: body.upgrade_type.ok_or_else(|| required("upgrade_type"))?,
@@ -139,59 +124,37 @@ impl Hub {
         let project = &self.projects[host];
         let sequence = project.sequence.as_ref()?;
         let clusters = sequence.assignment.iter();
-        let lowest = clusters
-            .map(|&(c, _)| self.clusters[c].version_of(component))
-            .min();
+        let lowest = clusters.map(|&(c, _)| self.clusters[c].version_of(component)).min();
         let under_way = (project.rollouts.iter())
             .filter(|r| r.is_active() && r.component == component)
             .filter(|r| r.intent == Intent::RegularUpgrade)
             .map(|r| r.version);
-        under_way
-            .chain(lowest)
-            .chain(sequence.last_qualified(component))
-            .max()
+        under_way.chain(lowest).chain(sequence.last_qualified(component)).max()
     }
 
-    pub(in crate::emulator) fn check_upgrade(
-        &self,
-        host: usize,
-        id: &str,
-        upgrade: &Upgrade,
-    ) -> Result<Start, Status> {
+    pub(in crate::emulator) fn check_upgrade(&self, host: usize, id: &str, upgrade: &Upgrade) -> Result<Start, Status> {
         let sequence = self.sequence_named(host, id)?;
         if sequence.health == Health::Error {
-            return Err(Status::precondition(
-                "the rollout sequence is in state ERROR",
-            ));
+            return Err(Status::precondition("the rollout sequence is in state ERROR"));
         }
         let (stages, options) = (&sequence.spec.stages, &upgrade.options);
-        if let Some(stage) = (options.stage_soaks.keys()).find(|n| !(1..=stages.len()).contains(n))
-        {
-            return Err(Status::bad_field(
-                PER_STAGE,
-                &format!("there is no stage {stage}"),
-            ));
+        if let Some(stage) = (options.stage_soaks.keys()).find(|n| !(1..=stages.len()).contains(n)) {
+            return Err(Status::bad_field(PER_STAGE, &format!("there is no stage {stage}")));
         }
         let soaks = stages.iter().enumerate();
         check_total_soak(soaks.map(|(n, stage)| options.soak_override(n).unwrap_or(stage.soak)))?;
         let wanted = &upgrade.version;
-        let version =
-            version::resolve(&self.channels, sequence.channel, wanted).ok_or_else(|| {
-                let problem =
-                    format!("{wanted:?} is not available in the sequence's release channel");
-                Status::bad_field("version", &problem)
-            })?;
+        let version = version::resolve(&self.channels, sequence.channel, wanted).ok_or_else(|| {
+            let problem = format!("{wanted:?} is not available in the sequence's release channel");
+            Status::bad_field("version", &problem)
+        })?;
         if !upgrade.patch_only {
             self.check_step(host, sequence, upgrade.component, version)?;
         }
         Ok(Start {
             component: upgrade.component,
             version,
-            intent: if upgrade.patch_only {
-                Intent::PartialPatch
-            } else {
-                Intent::RegularUpgrade
-            },
+            intent: if upgrade.patch_only { Intent::PartialPatch } else { Intent::RegularUpgrade },
             trigger: Trigger::User,
             options: options.clone(),
         })
@@ -217,9 +180,7 @@ impl Hub {
             {
                 refuse(format!("is more than one minor after {level}"))
             }
-            (Component::Node, Some(level))
-                if version > level && switches.node_ahead == NodeAhead::Refused =>
-            {
+            (Component::Node, Some(level)) if version > level && switches.node_ahead == NodeAhead::Refused => {
                 refuse(format!("is ahead of the control plane's {level}"))
             }
             _ => Ok(()),
@@ -242,8 +203,8 @@ impl Hub {
             if !force && !start.options.prioritized {
                 let message = format!("rollout {name} is active on the first stage");
                 let violation = json!({"type": "active_rollout_exists", "subject": name, "description": message});
-                let mut refusal = Status::precondition(message)
-                    .detail("PreconditionFailure", json!({"violations": [violation]}));
+                let mut refusal =
+                    Status::precondition(message).detail("PreconditionFailure", json!({"violations": [violation]}));
                 if self.switches.active_rollout_exists_is_409 {
                     refusal.code.http = 409;
                 }
@@ -258,12 +219,7 @@ impl Hub {
         Ok(displaced)
     }
 
-    pub(in crate::emulator) fn upgrade(
-        &mut self,
-        host: usize,
-        id: &str,
-        upgrade: &Upgrade,
-    ) -> Result<String, Status> {
+    pub(in crate::emulator) fn upgrade(&mut self, host: usize, id: &str, upgrade: &Upgrade) -> Result<String, Status> {
         let start = self.check_upgrade(host, id, upgrade)?;
         for index in self.displaced_by(host, &start, upgrade.force)? {
             self.cancel(host, index, CancelReason::Forced);
@@ -272,12 +228,7 @@ impl Hub {
         Ok(self.start_rollout(host, &sequence, &start))
     }
 
-    pub(in crate::emulator) fn start_rollout(
-        &mut self,
-        host: usize,
-        sequence: &Sequence,
-        start: &Start,
-    ) -> String {
+    pub(in crate::emulator) fn start_rollout(&mut self, host: usize, sequence: &Sequence, start: &Start) -> String {
         let rollout = self.new_rollout(sequence, start);
         let (id, index) = (rollout.id.clone(), self.projects[host].rollouts.len());
         self.projects[host].rollouts.push(Arc::new(rollout));
@@ -296,11 +247,7 @@ impl Hub {
     }
 
     /// A rollout that is already over and changed nothing: bulk for a list.
-    pub(in crate::emulator) fn past_rollout(
-        &mut self,
-        sequence: &Sequence,
-        start: &Start,
-    ) -> Rollout {
+    pub(in crate::emulator) fn past_rollout(&mut self, sequence: &Sequence, start: &Start) -> Rollout {
         let mut rollout = self.new_rollout(sequence, start);
         for stage in &mut rollout.stages {
             stage.phase = Phase::Completed;

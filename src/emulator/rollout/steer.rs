@@ -31,10 +31,7 @@ struct SteeringBody {
 
 impl Steering {
     pub(in crate::emulator) fn read(call: &Call) -> Result<Self, Status> {
-        let SteeringBody {
-            stage_number,
-            validate_only,
-        } = wire::body(call)?;
+        let SteeringBody { stage_number, validate_only } = wire::body(call)?;
         Ok(match call.verb {
             Verb::Pause => Self::Pause,
             Verb::Resume => Self::Resume { validate_only },
@@ -43,9 +40,7 @@ impl Steering {
             _ if stage_number == 0 => {
                 return Err(Status::bad_field("stage_number", "stages count from 1"));
             }
-            _ => Self::ForceComplete {
-                stage: stage_number,
-            },
+            _ => Self::ForceComplete { stage: stage_number },
         })
     }
 }
@@ -60,13 +55,10 @@ impl Hub {
     ) -> Result<usize, Status> {
         let rollouts = &self.projects[host].rollouts;
         let name = || self.name(host, "rollouts", id);
-        let index = (rollouts.iter().position(|rollout| *rollout.id == *id))
-            .ok_or_else(|| Status::not_found(&name()))?;
+        let index =
+            (rollouts.iter().position(|rollout| *rollout.id == *id)).ok_or_else(|| Status::not_found(&name()))?;
         match self.objection(&rollouts[index], steering) {
-            Some(objection) => Err(Status::precondition(format!(
-                "rollout {} {objection}",
-                name()
-            ))),
+            Some(objection) => Err(Status::precondition(format!("rollout {} {objection}", name()))),
             None => Ok(index),
         }
     }
@@ -81,21 +73,15 @@ impl Hub {
                 Some("is mandatory, and cannot be paused or cancelled")
             }
             (Steering::Cancel, _) | (Steering::Pause, None) => None,
-            (Steering::Pause, Some(pause)) => {
-                (pause == Pause::User || !overrides).then_some("is already paused")
-            }
+            (Steering::Pause, Some(pause)) => (pause == Pause::User || !overrides).then_some("is already paused"),
             (Steering::Resume { .. }, None) => Some("is not paused"),
             (Steering::Resume { .. }, Some(Pause::User)) => None,
             (Steering::Resume { .. }, Some(Pause::Gke)) if overrides => None,
             (Steering::Resume { .. }, Some(_)) => Some("was paused by GKE"),
-            (Steering::ForceComplete { .. }, _)
-                if mandatory && !self.switches.mandatory_force_completable =>
-            {
+            (Steering::ForceComplete { .. }, _) if mandatory && !self.switches.mandatory_force_completable => {
                 Some("is mandatory, and its stages cannot be force-completed")
             }
-            (Steering::ForceComplete { stage }, _) if stage != rollout.current + 1 => {
-                Some("is not on that stage")
-            }
+            (Steering::ForceComplete { stage }, _) if stage != rollout.current + 1 => Some("is not on that stage"),
             (Steering::ForceComplete { .. }, pause) => {
                 let live = matches!(rollout.stage().phase, Phase::Running | Phase::Soaking);
                 (pause.is_some() || !live).then_some("has no RUNNING or SOAKING stage")
@@ -114,22 +100,13 @@ impl Hub {
         let (now, rollout) = (self.now, id.to_owned());
         match steering {
             Steering::Pause => self.set_pause(host, index, Some(Pause::User)),
-            Steering::Resume {
-                validate_only: true,
-            } => {}
+            Steering::Resume { validate_only: true } => {}
             Steering::Resume { .. } => self.set_pause(host, index, None),
             Steering::Cancel => self.cancel(host, index, CancelReason::User),
             Steering::ForceComplete { stage } => {
                 let reason = "The stage was force-completed.";
                 let dropped = self.rollout_mut(host, index).drop_open_members(reason, now);
-                self.record(
-                    host,
-                    Change::StageForced {
-                        rollout,
-                        stage,
-                        dropped,
-                    },
-                );
+                self.record(host, Change::StageForced { rollout, stage, dropped });
                 self.leave_stage(host, index);
             }
             Steering::Delete => {

@@ -17,13 +17,7 @@ pub const MAX_STAGE_SOAK: Duration = DAY.saturating_mul(30);
 const MAX_TOTAL_SOAK: Duration = DAY.saturating_mul(90);
 const MAX_STAGES: usize = 15;
 const MAX_LABELS: usize = 64;
-const WRITABLE: [&str; 5] = [
-    "displayName",
-    "labels",
-    "stages",
-    "ignoredClustersSelector",
-    "autoUpgradeConfig",
-];
+const WRITABLE: [&str; 5] = ["displayName", "labels", "stages", "ignoredClustersSelector", "autoUpgradeConfig"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -85,8 +79,7 @@ impl Edit {
                     let name = camel_case(path);
                     let field = WRITABLE.iter().position(|field| *field == name);
                     let problem = || format!("{path:?} is not a field that can be updated");
-                    masked[field.ok_or_else(|| Status::bad_field("update_mask", &problem()))?] =
-                        true;
+                    masked[field.ok_or_else(|| Status::bad_field("update_mask", &problem()))?] = true;
                 }
             }
             None => {
@@ -107,9 +100,7 @@ pub fn is_dns_label(text: &str) -> bool {
     text.len() <= 63
         && text.starts_with(|c: char| c.is_ascii_lowercase())
         && !text.ends_with('-')
-        && text
-            .chars()
-            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+        && text.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
 }
 
 pub fn check_total_soak(soaks: impl Iterator<Item = Duration>) -> Result<(), Status> {
@@ -146,12 +137,7 @@ fn selector(field: &str, body: Option<&SelectorBody>) -> Result<Option<Selector>
 }
 
 impl Hub {
-    pub(in crate::emulator) fn check_create(
-        &self,
-        host: usize,
-        id: &str,
-        edit: &Edit,
-    ) -> Result<Spec, Status> {
+    pub(in crate::emulator) fn check_create(&self, host: usize, id: &str, edit: &Edit) -> Result<Spec, Status> {
         if !is_dns_label(id) {
             let problem = "it must be a lower-case RFC 1034 label";
             return Err(Status::bad_field("rollout_sequence_id", problem));
@@ -159,25 +145,15 @@ impl Hub {
         if let Some(existing) = &self.projects[host].sequence {
             let name = self.name(host, "rolloutSequences", &existing.id);
             return Err(if *existing.id == *id {
-                Status::new(
-                    Code::ALREADY_EXISTS,
-                    format!("Resource '{name}' already exists"),
-                )
+                Status::new(Code::ALREADY_EXISTS, format!("Resource '{name}' already exists"))
             } else {
-                Status::precondition(format!(
-                    "a project has one rollout sequence, and has {name}"
-                ))
+                Status::precondition(format!("a project has one rollout sequence, and has {name}"))
             });
         }
         self.edited(host, Spec::default(), edit)
     }
 
-    pub(in crate::emulator) fn check_update(
-        &self,
-        host: usize,
-        id: &str,
-        edit: &Edit,
-    ) -> Result<Spec, Status> {
+    pub(in crate::emulator) fn check_update(&self, host: usize, id: &str, edit: &Edit) -> Result<Spec, Status> {
         let sequence = self.sequence_named(host, id)?;
         let etag = &edit.body.etag;
         if self.switches.etag_honoured && !etag.is_empty() && *etag != sequence.etag() {
@@ -201,9 +177,10 @@ impl Hub {
             spec.ignored = selector("ignored_clusters_selector", ignored)?;
         }
         if auto_upgrade {
-            spec.auto_upgrade = body.auto_upgrade_config.clone().map(|config| AutoUpgrade {
-                scope: config.rollout_creation_scope.map(|s| s.upgrade_types),
-            });
+            spec.auto_upgrade = body
+                .auto_upgrade_config
+                .clone()
+                .map(|config| AutoUpgrade { scope: config.rollout_creation_scope.map(|s| s.upgrade_types) });
         }
         if stages {
             spec.stages = self.stages(host, &body.stages)?;
@@ -223,8 +200,7 @@ impl Hub {
             for (fleet, name) in &stage.fleets {
                 let is_last = !stages[index + 1..].iter().any(|later| later.has(*fleet));
                 if is_last != stage.selector.is_none() {
-                    let problem =
-                        format!("the last stage of {name}, and no other, must have no selector");
+                    let problem = format!("the last stage of {name}, and no other, must have no selector");
                     return Err(Status::bad_field(&format!("stages[{index}]"), &problem));
                 }
             }
@@ -234,8 +210,7 @@ impl Hub {
 
     fn stage(&self, host: usize, field: &str, body: &StageBody) -> Result<Stage, Status> {
         let soak_field = format!("{field}.soak_duration");
-        let soak = (body.soak_duration.as_deref())
-            .ok_or_else(|| Status::bad_field(&soak_field, "it is required"))?;
+        let soak = (body.soak_duration.as_deref()).ok_or_else(|| Status::bad_field(&soak_field, "it is required"))?;
         let selector_field = format!("{field}.cluster_selector");
         let mut stage = Stage {
             fleets: Vec::new(),
@@ -251,9 +226,7 @@ impl Hub {
                 .ok_or_else(|| bad(&format!("{name:?} is not like projects/PROJECT")))?;
             let fleet = (self.find(project))
                 .filter(|&fleet| self.projects[fleet].has_fleet)
-                .ok_or_else(|| {
-                    Status::not_found(&format!("{name}/locations/global/fleets/default"))
-                })?;
+                .ok_or_else(|| Status::not_found(&format!("{name}/locations/global/fleets/default")))?;
             if stage.has(fleet) {
                 return Err(bad(&format!("{name} is there twice")));
             }

@@ -102,9 +102,9 @@ impl Spec {
         if self.ignored.as_ref().is_some_and(|s| s.matches(labels)) {
             return None;
         }
-        self.stages.iter().position(|stage| {
-            stage.has(project) && stage.selector.as_ref().is_none_or(|s| s.matches(labels))
-        })
+        self.stages
+            .iter()
+            .position(|stage| stage.has(project) && stage.selector.as_ref().is_none_or(|s| s.matches(labels)))
     }
 
     fn has_same_stages(&self, other: &Self) -> bool {
@@ -163,8 +163,7 @@ impl Hub {
     }
 
     pub(super) fn authorize_fleets(&self, caller: &str, spec: &Spec) -> Result<(), Status> {
-        spec.fleets()
-            .try_for_each(|fleet| self.authorize(caller, fleet))
+        spec.fleets().try_for_each(|fleet| self.authorize(caller, fleet))
     }
 
     pub(super) fn create_sequence(&mut self, host: usize, id: String, spec: Spec) {
@@ -217,8 +216,7 @@ impl Hub {
         self.record(host, Change::SequenceEdited { sequence, restaged });
         self.claim_fleets(&old, None);
         self.claim_fleets(&spec, Some(host));
-        if restaged || (self.switches.ignored_selector_edit_cancels && old.ignored != spec.ignored)
-        {
+        if restaged || (self.switches.ignored_selector_edit_cancels && old.ignored != spec.ignored) {
             self.cancel_all(host, CancelReason::SequenceEdited);
         }
         self.apply_soaks(host, &spec.stages);
@@ -291,15 +289,9 @@ impl Hub {
         let is_empty = |stage| !assignment.iter().any(|&(_, assigned)| assigned == stage);
         let findings = [
             (sequence.broken, "INTERNAL_ERROR"),
-            (
-                fleets.iter().any(|&f| !self.projects[f].has_fleet),
-                "FLEET_DELETED_ERROR",
-            ),
+            (fleets.iter().any(|&f| !self.projects[f].has_fleet), "FLEET_DELETED_ERROR"),
             ((0..spec.stages.len()).any(is_empty), "EMPTY_STAGE_WARNING"),
-            (
-                channels().min() != channels().max(),
-                "MIXED_RELEASE_CHANNELS_WARNING",
-            ),
+            (channels().min() != channels().max(), "MIXED_RELEASE_CHANNELS_WARNING"),
             (assignment.is_empty(), "NO_CLUSTERS_IN_SEQUENCE"),
         ];
         let (now, channel) = (self.now, channels().max().unwrap_or_default());

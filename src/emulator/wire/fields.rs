@@ -39,8 +39,7 @@ impl Mask {
     }
 
     fn add_path(&mut self, rest: &mut &str, shape: Shape, depth: usize) -> Result<(), String> {
-        let (name, tail) =
-            rest.split_at(rest.find([',', '/', '.', '(', ')']).unwrap_or(rest.len()));
+        let (name, tail) = rest.split_at(rest.find([',', '/', '.', '(', ')']).unwrap_or(rest.len()));
         *rest = tail;
         let (name, shape) = match (name.trim(), shape) {
             _ if depth == MAX_DEPTH => None,
@@ -67,9 +66,7 @@ impl Mask {
             child.add_path(rest, shape, depth + 1)
         } else if eat(rest, '(') {
             child.add_list(rest, shape, depth + 1)?;
-            eat(rest, ')')
-                .then_some(())
-                .ok_or_else(|| "a ( is not closed".to_owned())
+            eat(rest, ')').then_some(()).ok_or_else(|| "a ( is not closed".to_owned())
         } else {
             *child = Self::Everything;
             Ok(())

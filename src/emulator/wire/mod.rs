@@ -20,14 +20,7 @@ use super::{
     status::Status,
 };
 
-const COMMON_PARAMETERS: [&str; 6] = [
-    "alt",
-    "fields",
-    "prettyPrint",
-    "quotaUser",
-    "key",
-    "$.xgafv",
-];
+const COMMON_PARAMETERS: [&str; 6] = ["alt", "fields", "prettyPrint", "quotaUser", "key", "$.xgafv"];
 
 /// A method's own query parameters, its request message and its response message.
 fn signature(verb: Verb) -> (&'static [&'static str], &'static str, &'static str) {
@@ -105,10 +98,7 @@ pub fn soak(field: &str, text: &str) -> Result<Duration, Status> {
     match duration::from_wire(text) {
         Some(soak) if soak <= MAX_STAGE_SOAK => Ok(soak),
         Some(_) => Err(Status::bad_field(field, "it is over 30 days")),
-        None => Err(Status::bad_field(
-            field,
-            &format!("{text:?} is not like \"3600s\""),
-        )),
+        None => Err(Status::bad_field(field, &format!("{text:?} is not like \"3600s\""))),
     }
 }
 
@@ -117,11 +107,7 @@ pub fn camel_case(name: &str) -> String {
     let mut words = name.split('_');
     let mut camel = words.next().unwrap_or_default().to_owned();
     for mut letters in words.map(str::chars) {
-        camel.push(
-            letters
-                .next()
-                .map_or('_', |first| first.to_ascii_uppercase()),
-        );
+        camel.push(letters.next().map_or('_', |first| first.to_ascii_uppercase()));
         camel.extend(letters);
     }
     camel

@@ -15,11 +15,7 @@ const REGION: &str = "us-central1";
 
 fn uid(serial: u64) -> String {
     let bits = scramble(serial);
-    format!(
-        "{:08x}-{:04x}-4000-8000-{serial:012x}",
-        bits >> 32,
-        bits & 0xffff
-    )
+    format!("{:08x}-{:04x}-4000-8000-{serial:012x}", bits >> 32, bits & 0xffff)
 }
 
 fn write_selector(out: &mut Object, key: &str, selector: Option<&Selector>) {
@@ -34,10 +30,7 @@ fn rollout_state(rollout: &Rollout) -> (&'static str, Option<(&'static str, &'st
     const WAITING: &str = "PAUSED_WAITING_FOR_NEXT_STAGE";
     let cancelled = |reason| match reason {
         CancelReason::User => ("CANCELLED_BY_USER", "A user cancelled it."),
-        CancelReason::Forced => (
-            "CANCELLED_SUPERSEDED_BY_USER_ROLLOUT",
-            "A user's rollout replaced it.",
-        ),
+        CancelReason::Forced => ("CANCELLED_SUPERSEDED_BY_USER_ROLLOUT", "A user's rollout replaced it."),
         CancelReason::SequenceEdited => (INCOMPATIBLE, "Its sequence changed."),
         CancelReason::SequenceDeleted => (INCOMPATIBLE, "Its sequence was deleted."),
         CancelReason::PausedTooLong => ("CANCELLED_PAUSED_TOO_LONG", "It was paused for 90 days."),
@@ -60,11 +53,8 @@ fn rollout_state(rollout: &Rollout) -> (&'static str, Option<(&'static str, &'st
 impl Hub {
     pub(in crate::emulator) fn name(&self, host: usize, collection: &str, id: &str) -> String {
         let project = &self.projects[host];
-        let project: &dyn std::fmt::Display = if self.switches.projects_as_numbers {
-            &project.number
-        } else {
-            &project.id
-        };
+        let project: &dyn std::fmt::Display =
+            if self.switches.projects_as_numbers { &project.number } else { &project.id };
         format!("projects/{project}/locations/global/{collection}/{id}")
     }
 
@@ -93,32 +83,18 @@ impl Hub {
         });
     }
 
-    pub(in crate::emulator) fn write_sequence(
-        &self,
-        out: &mut Object,
-        host: usize,
-        sequence: &Sequence,
-    ) {
+    pub(in crate::emulator) fn write_sequence(&self, out: &mut Object, host: usize, sequence: &Sequence) {
         let spec = &sequence.spec;
         out.value("name", self.name(host, "rolloutSequences", &sequence.id));
-        out.optional(
-            "displayName",
-            Some(&spec.display_name).filter(|n| !n.is_empty()),
-        );
+        out.optional("displayName", Some(&spec.display_name).filter(|n| !n.is_empty()));
         out.value("uid", uid(sequence.serial));
         out.value("etag", sequence.etag());
         out.time("createTime", sequence.create_time);
         out.time("updateTime", sequence.update_time);
-        out.map("labels", &spec.labels, |out, key, value| {
-            out.value(key, value)
-        });
+        out.map("labels", &spec.labels, |out, key, value| out.value(key, value));
         out.objects("stages", &spec.stages, |out, stage| {
             let fleets = stage.fleets.iter().map(|(project, as_sent)| {
-                if self.switches.projects_as_numbers {
-                    self.numbered(*project)
-                } else {
-                    as_sent.clone()
-                }
+                if self.switches.projects_as_numbers { self.numbered(*project) } else { as_sent.clone() }
             });
             out.values("fleetProjects", self.unordered(fleets));
             write_selector(out, "clusterSelector", stage.selector.as_ref());
@@ -136,10 +112,7 @@ impl Hub {
         out.object("effectiveAutoUpgradeConfig", |out| {
             self.write_scope(out, spec.automatic_types());
             out.object("enforcedRollouts", |out| {
-                out.value(
-                    "ENFORCED_CONTROL_PLANE_PATCH",
-                    "Old control planes are patched.",
-                );
+                out.value("ENFORCED_CONTROL_PLANE_PATCH", "Old control planes are patched.");
             });
         });
         let initializing = sequence.health == Health::Initializing;
@@ -156,73 +129,46 @@ impl Hub {
         let (control_plane, node) = (Component::ControlPlane, Component::Node);
         out.optional("targetControlPlaneVersion", sequence.target(control_plane));
         out.optional("targetNodeVersion", sequence.target(node));
-        out.optional(
-            "lastQualifiedControlPlaneVersion",
-            sequence.last_qualified(control_plane),
-        );
+        out.optional("lastQualifiedControlPlaneVersion", sequence.last_qualified(control_plane));
         out.optional("lastQualifiedNodeVersion", sequence.last_qualified(node));
         self.write_unknown_field(out);
     }
 
-    pub(in crate::emulator) fn write_rollout(
-        &self,
-        out: &mut Object,
-        host: usize,
-        rollout: &Rollout,
-    ) {
+    pub(in crate::emulator) fn write_rollout(&self, out: &mut Object, host: usize, rollout: &Rollout) {
         let (state, reason) = rollout_state(rollout);
         let changed = rollout.update_time.as_nanosecond() as u64;
         out.value("name", self.name(host, "rollouts", &rollout.id));
         out.value("uid", uid(rollout.serial));
-        out.value(
-            "etag",
-            format_args!("{:016x}", scramble(changed ^ rollout.serial)),
-        );
+        out.value("etag", format_args!("{:016x}", scramble(changed ^ rollout.serial)));
         out.time("createTime", rollout.create_time);
         out.time("updateTime", rollout.update_time);
         out.time("completeTime", rollout.end_time());
-        out.value(
-            "rolloutSequence",
-            self.name(host, "rolloutSequences", &rollout.sequence_id),
-        );
+        out.value("rolloutSequence", self.name(host, "rolloutSequences", &rollout.sequence_id));
         out.value("state", state);
         out.optional("stateReasonType", reason.map(|(kind, _)| kind));
         out.optional("stateReason", reason.map(|(_, words)| words));
         out.value("intent", rollout.intent);
         out.value("trigger", rollout.trigger);
         out.object("versionUpgrade", |out| {
-            out.value(
-                "type",
-                ["TYPE_CONTROL_PLANE", "TYPE_NODE_POOL"][rollout.component as usize],
-            );
+            out.value("type", ["TYPE_CONTROL_PLANE", "TYPE_NODE_POOL"][rollout.component as usize]);
             out.value("desiredVersion", rollout.version);
         });
         out.flag("prioritized", rollout.prioritized);
         out.flag("ignoreMaintenancePolicies", rollout.ignores_maintenance);
-        out.flag(
-            "ignoreClusterDisruptionBudgets",
-            rollout.ignores_disruption_budgets,
-        );
+        out.flag("ignoreClusterDisruptionBudgets", rollout.ignores_disruption_budgets);
         let overrides = (rollout.stages.iter().zip(1..))
             .filter(|(stage, _)| stage.soak_overridden)
             .map(|(stage, number)| (u8::to_string(&number), stage.declared.soak));
-        out.map(
-            "stageSoakDurationOverrides",
-            overrides,
-            |out, number, soak| {
-                out.value(number, duration::to_wire(soak));
-            },
-        );
+        out.map("stageSoakDurationOverrides", overrides, |out, number, soak| {
+            out.value(number, duration::to_wire(soak));
+        });
         out.objects("stages", 0..rollout.stages.len(), |out, index| {
             self.write_stage(out, rollout, index);
         });
         let members = rollout.members.iter().map(|member| {
             let cluster = &self.clusters[member.cluster];
             let number = self.projects[cluster.project].number;
-            let name = format!(
-                "projects/{number}/locations/{REGION}/memberships/{}",
-                cluster.name
-            );
+            let name = format!("projects/{number}/locations/{REGION}/memberships/{}", cluster.name);
             (name, member)
         });
         out.map("membershipStates", members, |out, name, member| {
@@ -245,16 +191,9 @@ impl Hub {
         out.value("stageNumber", index + 1);
         out.value("state", state);
         out.time("startTime", stage.start_time);
-        out.time(
-            "endTime",
-            stage.end_time.filter(|_| !switches.stage_end_time_absent),
-        );
+        out.time("endTime", stage.end_time.filter(|_| !switches.stage_end_time_absent));
         out.value("soakDuration", duration::to_wire(stage.declared.soak));
-        let fleets = stage
-            .declared
-            .fleets
-            .iter()
-            .map(|(project, _)| self.numbered(*project));
+        let fleets = stage.declared.fleets.iter().map(|(project, _)| self.numbered(*project));
         out.values("fleetProjects", self.unordered(fleets));
         write_selector(out, "clusterSelector", stage.declared.selector.as_ref());
         self.write_unknown_field(out);
@@ -263,49 +202,33 @@ impl Hub {
     fn write_member(&self, out: &mut Object, rollout: &Rollout, member: &Member) {
         let cluster = &self.clusters[member.cluster];
         let (number, name) = (self.projects[cluster.project].number, &cluster.name);
-        let link = format_args!(
-            "//container.googleapis.com/projects/{number}/locations/{REGION}/clusters/{name}"
-        );
+        let link = format_args!("//container.googleapis.com/projects/{number}/locations/{REGION}/clusters/{name}");
         out.value("stageAssignment", member.stage + 1);
         out.time("lastUpdateTime", member.update_time);
         out.objects("targets", [member], |out, member| {
             match rollout.component {
                 Component::ControlPlane => out.value("cluster", link),
-                Component::Node => {
-                    out.value("nodePool", format_args!("{link}/nodePools/default-pool"))
-                }
+                Component::Node => out.value("nodePool", format_args!("{link}/nodePools/default-pool")),
             }
             match member.state {
-                MemberState::Pending
-                    if rollout.pause.is_some() && member.stage == rollout.current =>
-                {
+                MemberState::Pending if rollout.pause.is_some() && member.stage == rollout.current => {
                     out.value("state", "PAUSED");
                 }
-                MemberState::Pending if self.switches.unknown_enums => {
-                    out.value("state", "SCHEDULED")
-                }
+                MemberState::Pending if self.switches.unknown_enums => out.value("state", "SCHEDULED"),
                 state => out.value("state", state),
             }
             out.optional("reason", member.reason.as_deref());
         });
     }
 
-    pub(in crate::emulator) fn write_operation(
-        &self,
-        out: &mut Object,
-        host: usize,
-        operation: &Operation,
-    ) {
+    pub(in crate::emulator) fn write_operation(&self, out: &mut Object, host: usize, operation: &Operation) {
         use crate::emulator::request::Verb;
         out.value("name", self.name(host, "operations", &operation.id));
         out.object("metadata", |out| {
             out.value("@type", format_args!("{TYPES}.OperationMetadata"));
             out.time("createTime", operation.create_time);
             out.time("endTime", operation.end_time());
-            out.value(
-                "target",
-                self.name(host, operation.collection, &operation.target),
-            );
+            out.value("target", self.name(host, operation.collection, &operation.target));
             out.value(
                 "verb",
                 match operation.verb {
@@ -318,9 +241,7 @@ impl Hub {
         });
         out.value("done", operation.end.is_some());
         match &operation.end {
-            Some((_, Ok(response))) => {
-                out.object("response", |out| self.write_response(out, host, response))
-            }
+            Some((_, Ok(response))) => out.object("response", |out| self.write_response(out, host, response)),
             Some((_, Err(status))) => out.value("error", status.in_operation()),
             None => {}
         }
@@ -339,10 +260,7 @@ impl Hub {
                 self.write_rollout(out, host, rollout);
             }
             Response::Upgraded(id) => {
-                out.value(
-                    "@type",
-                    format_args!("{TYPES}.UpgradeRolloutSequenceResponse"),
-                );
+                out.value("@type", format_args!("{TYPES}.UpgradeRolloutSequenceResponse"));
                 if !self.switches.response_rollout_absent {
                     out.value("rollout", self.name(host, "rollouts", id));
                 }

@@ -35,9 +35,7 @@ fn fields(message: &str) -> &'static str {
              versionUpgrade:VersionUpgrade stages:RolloutStage membershipStates:*Membership"
         }
         "VersionUpgrade" => "type desiredVersion",
-        "RolloutStage" => {
-            "stageNumber state startTime endTime soakDuration fleetProjects clusterSelector:Selector"
-        }
+        "RolloutStage" => "stageNumber state startTime endTime soakDuration fleetProjects clusterSelector:Selector",
         "Membership" => "stageAssignment lastUpdateTime targets:Target",
         "Target" => "cluster nodePool operation state reason",
         "Operation" => "name done metadata:? response:? error:Status",
@@ -90,9 +88,8 @@ impl Shape {
             Value::Object(entries) => {
                 let mut known = Map::new();
                 for (key, value) in entries {
-                    let (name, shape) = self.child(key).ok_or_else(|| {
-                        format!("Unknown name {key:?} at '{at}': Cannot find field.")
-                    })?;
+                    let (name, shape) =
+                        self.child(key).ok_or_else(|| format!("Unknown name {key:?} at '{at}': Cannot find field."))?;
                     if !value.is_null() {
                         known.insert(name, shape.normalize(value, key)?);
                     }

@@ -28,12 +28,7 @@ fn enclose(
     fill: impl FnOnce(&mut Object),
 ) {
     bytes.push(open);
-    let mut inner = Object {
-        bytes,
-        mask,
-        indent: indent.map(|indent| indent + 2),
-        is_empty: true,
-    };
+    let mut inner = Object { bytes, mask, indent: indent.map(|indent| indent + 2), is_empty: true };
     fill(&mut inner);
     if !inner.is_empty {
         new_line(bytes, indent);
@@ -116,25 +111,13 @@ impl<'a> Object<'a> {
         self.list(key, items, |list, item| list.json(&item));
     }
 
-    pub fn objects<T>(
-        &mut self,
-        key: &str,
-        items: impl IntoIterator<Item = T>,
-        mut fill: impl FnMut(&mut Object, T),
-    ) {
+    pub fn objects<T>(&mut self, key: &str, items: impl IntoIterator<Item = T>, mut fill: impl FnMut(&mut Object, T)) {
         self.list(key, items, |list, item| {
-            enclose(list.bytes, list.mask, list.indent, *b"{}", |out| {
-                fill(out, item)
-            });
+            enclose(list.bytes, list.mask, list.indent, *b"{}", |out| fill(out, item));
         });
     }
 
-    fn list<T>(
-        &mut self,
-        key: &str,
-        items: impl IntoIterator<Item = T>,
-        mut write: impl FnMut(&mut Object, T),
-    ) {
+    fn list<T>(&mut self, key: &str, items: impl IntoIterator<Item = T>, mut write: impl FnMut(&mut Object, T)) {
         let mut items = items.into_iter().peekable();
         if items.peek().is_some()
             && let Some(mask) = self.key(key)
