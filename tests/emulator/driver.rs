@@ -19,12 +19,7 @@ pub struct Driver {
 }
 
 pub fn last_part(name: &Value) -> String {
-    name.as_str()
-        .unwrap()
-        .rsplit('/')
-        .next()
-        .unwrap()
-        .to_owned()
+    name.as_str().unwrap().rsplit('/').next().unwrap().to_owned()
 }
 
 pub fn stage(fleet: &str, soak: &str) -> Value {
@@ -35,10 +30,7 @@ pub fn stage(fleet: &str, soak: &str) -> Value {
 #[track_caller]
 pub fn refused(answer: Answer, words: &str) -> Value {
     let error = answer.unwrap_err();
-    assert!(
-        error.to_string().contains(words),
-        "no {words:?} in {error:#}"
-    );
+    assert!(error.to_string().contains(words), "no {words:?} in {error:#}");
     error
 }
 
@@ -89,9 +81,7 @@ impl Driver {
             } else {
                 format!("/v1/projects/{HOST}/locations/global/{path}")
             },
-            query: pairs
-                .map(|(key, value)| (key.to_owned(), value.to_owned()))
-                .collect(),
+            query: pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             token: Some(self.token.clone()),
             body: Some(body).filter(|body| !body.is_null()),
             wall_time: None,
@@ -207,9 +197,7 @@ impl Driver {
         let rollout = self.rollout(id);
         let state = rollout.get("stateReasonType").unwrap_or(&rollout["state"]);
         let stages = rollout["stages"].as_array().unwrap().iter();
-        let stages: Vec<_> = stages
-            .map(|stage| stage["state"].as_str().unwrap())
-            .collect();
+        let stages: Vec<_> = stages.map(|stage| stage["state"].as_str().unwrap()).collect();
         format!("{}: {}", state.as_str().unwrap(), stages.join(" "))
     }
 
@@ -221,12 +209,7 @@ impl Driver {
         found.map_or(Value::Null, |(_, member)| member["targets"][0].clone())
     }
 
-    pub fn try_control(
-        &mut self,
-        method: &str,
-        command: &str,
-        body: Value,
-    ) -> Result<Value, String> {
+    pub fn try_control(&mut self, method: &str, command: &str, body: Value) -> Result<Value, String> {
         let request = self.request(method, &format!("/{command}"), body);
         self.hub.control(&request.path[1..], &request)
     }
@@ -243,19 +226,11 @@ impl Driver {
 
     pub fn trouble(&mut self, project: &str, cluster: &str, kind: &str) {
         let trouble = json!({"kind": kind, "reason": "a reason"});
-        self.control(
-            "clusters",
-            json!({"project": project, "cluster": cluster, "trouble": trouble}),
-        );
+        self.control("clusters", json!({"project": project, "cluster": cluster, "trouble": trouble}));
     }
 
     pub fn effects(&self, kind: &str) -> Vec<Value> {
-        let effects = self
-            .hub
-            .journal()
-            .effects()
-            .iter()
-            .map(|effect| json!(effect));
+        let effects = self.hub.journal().effects().iter().map(|effect| json!(effect));
         effects.filter(|effect| effect["kind"] == kind).collect()
     }
 }

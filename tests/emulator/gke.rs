@@ -13,18 +13,9 @@ fn automatic(hub: &Driver) -> Vec<String> {
 #[test]
 fn nothing_starts_by_itself() {
     let mut hub = Driver::ready(json!({}));
-    hub.control(
-        "publish",
-        json!({"version": "1.35.9-gke.1", "offerOnly": true}),
-    );
-    hub.control(
-        "publish",
-        json!({"version": "1.35.8-gke.1", "channel": "RAPID"}),
-    );
-    hub.control(
-        "publish",
-        json!({"version": "1.35.7-gke.1", "project": "acme-dev"}),
-    );
+    hub.control("publish", json!({"version": "1.35.9-gke.1", "offerOnly": true}));
+    hub.control("publish", json!({"version": "1.35.8-gke.1", "channel": "RAPID"}));
+    hub.control("publish", json!({"version": "1.35.7-gke.1", "project": "acme-dev"}));
     hub.advance("365d");
     assert!(hub.rollouts().is_empty());
     hub.upgrade("1.35.9", json!({}));
@@ -35,20 +26,11 @@ fn a_published_version_rolls_out_as_the_scope_allows() {
     for (types, expected) in [
         (json!([]), vec![]),
         (json!(["NODE_PATCH", "NODE_MINOR"]), vec![]),
-        (
-            json!(["CONTROL_PLANE_MINOR"]),
-            vec!["CONTROL_PLANE 1.35.7-gke.1"],
-        ),
-        (
-            json!(["CONTROL_PLANE_PATCH", "NODE_PATCH"]),
-            vec!["CONTROL_PLANE 1.34.11-gke.1", "NODE 1.34.11-gke.1"],
-        ),
+        (json!(["CONTROL_PLANE_MINOR"]), vec!["CONTROL_PLANE 1.35.7-gke.1"]),
+        (json!(["CONTROL_PLANE_PATCH", "NODE_PATCH"]), vec!["CONTROL_PLANE 1.34.11-gke.1", "NODE 1.34.11-gke.1"]),
     ] {
         let mut hub = Driver::ready(json!({}));
-        hub.update(
-            "autoUpgradeConfig",
-            json!({"rolloutCreationScope": {"upgradeTypes": types}}),
-        );
+        hub.update("autoUpgradeConfig", json!({"rolloutCreationScope": {"upgradeTypes": types}}));
         for version in ["1.34.11-gke.1", "1.35.7-gke.1"] {
             hub.control("publish", json!({"version": version}));
             hub.advance("1d");
@@ -81,20 +63,13 @@ fn a_mandatory_rollout_cannot_be_stopped() {
         let id = started["rollout"].as_str().unwrap();
         assert_eq!(hub.rollout(id)["intent"], "END_OF_SUPPORT_ENFORCEMENT");
         assert_eq!(hub.rollout(&overtaken)["state"], "PAUSED");
-        assert_eq!(
-            hub.sequence()["targetControlPlaneVersion"],
-            "1.34.10-gke.1000"
-        );
+        assert_eq!(hub.sequence()["targetControlPlaneVersion"], "1.34.10-gke.1000");
         refused(hub.steer(id, "pause"), "mandatory");
         refused(hub.steer(id, "cancel"), "mandatory");
         refused(hub.try_upgrade("1.35", json!({"force": true})), "mandatory");
         assert_eq!(hub.force_complete(id, 1).is_ok(), completable);
         hub.advance("1d");
-        assert!(
-            hub.rollouts()
-                .iter()
-                .all(|rollout| rollout["state"] == "COMPLETED")
-        );
+        assert!(hub.rollouts().iter().all(|rollout| rollout["state"] == "COMPLETED"));
     }
 }
 
@@ -124,16 +99,10 @@ fn the_error_rate_is_high_where_a_bad_version_runs() {
         format!(r#"cluster_info{canary},version="{NEWEST}",node_version="1.34.9-gke.2000"}} 1"#),
         r#"cluster_error_rate{project="acme-prod",cluster="prod-1"} 0.001"#.to_owned(),
     ] {
-        assert!(
-            metrics.lines().any(|found| found == line),
-            "no {line} in {metrics}"
-        );
+        assert!(metrics.lines().any(|found| found == line), "no {line} in {metrics}");
     }
     hub.control("verdict", json!({"version": NEWEST, "bad": false}));
-    hub.control(
-        "clusters",
-        json!({"project": "acme-dev", "labels": {"a-b": "\"\n"}}),
-    );
+    hub.control("clusters", json!({"project": "acme-dev", "labels": {"a-b": "\"\n"}}));
     assert!(!hub.hub.metrics().contains("0.25"));
     assert!(hub.hub.metrics().contains(r#"label_a_b="\"\n""#));
 }

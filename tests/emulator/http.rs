@@ -35,11 +35,7 @@ fn reply(socket: TcpStream) -> String {
 }
 
 fn now(hub: &Hub) -> Timestamp {
-    hub.inspect("clock")["now"]
-        .as_str()
-        .unwrap()
-        .parse()
-        .unwrap()
+    hub.inspect("clock")["now"].as_str().unwrap().parse().unwrap()
 }
 
 fn emulator(flags: &[&str]) -> std::process::Command {
@@ -65,10 +61,7 @@ fn bad_flags_and_files_are_named() {
     let path = world.path().to_str().unwrap();
     for (flags, words) in [
         (["--world", path], ["lok", "line 2"]),
-        (
-            ["--world", "/nonexistent/world.yaml"],
-            ["world.yaml", "No such file"],
-        ),
+        (["--world", "/nonexistent/world.yaml"], ["world.yaml", "No such file"]),
         (["--speed", "NaN"], ["--speed", "from 0"]),
     ] {
         let message = run(&mut emulator(&flags), "").refused();
@@ -80,20 +73,14 @@ fn bad_flags_and_files_are_named() {
 fn the_clock_keeps_wall_time_until_it_is_stopped_or_stepped() {
     let hub = Hub::start();
     let (before, shown, after) = (Timestamp::now(), now(&hub), Timestamp::now());
-    assert!(
-        before <= shown && shown <= after,
-        "{before} {shown} {after}"
-    );
+    assert!(before <= shown && shown <= after, "{before} {shown} {after}");
     hub.set_speed(0.0);
     let stopped = now(&hub);
     hub.advance("30d");
     assert_eq!(now(&hub), stopped + Duration::from_secs(30 * 24 * 3600));
 
     hub.person().create("main", Driver::three_stages());
-    hub.person().upgrade(
-        "main",
-        json!({"upgradeType": "CONTROL_PLANE", "version": "1.35"}),
-    );
+    hub.person().upgrade("main", json!({"upgradeType": "CONTROL_PLANE", "version": "1.35"}));
     hub.set_speed(1e6);
     hub.wait_for_effects("rolloutCompleted", 1);
 }
@@ -109,12 +96,7 @@ fn googles_credential_library_gets_the_token_that_hub_demands() {
 
     let token = tokio::runtime::Runtime::new().unwrap().block_on(async {
         let builder = mds::Builder::default().with_endpoint(hub.url());
-        builder
-            .build_access_token_credentials()
-            .unwrap()
-            .access_token()
-            .await
-            .unwrap()
+        builder.build_access_token_credentials().unwrap().access_token().await.unwrap()
     });
     assert_eq!(send(list().bearer_auth(token.token)).json(), json!({}));
 }
@@ -138,10 +120,7 @@ fn a_hung_request_holds_up_no_other() {
     hub.wait_for_effects("sequenceCreated", 1);
     assert!(hub.person().sequence().is_some());
     socket.set_nonblocking(true).unwrap();
-    assert_eq!(
-        socket.read(&mut [0]).unwrap_err().kind(),
-        ErrorKind::WouldBlock
-    );
+    assert_eq!(socket.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
 #[test]
@@ -157,12 +136,7 @@ fn a_delayed_request_arrives_after_its_caller_gave_up() {
 #[test]
 fn retry_after_is_a_header() {
     let hub = Hub::start();
-    hub.fault(
-        json!({"when": "after", "delay": "10ms", "error": {"status": 429, "retryAfter": "1500ms"}}),
-    );
+    hub.fault(json!({"when": "after", "delay": "10ms", "error": {"status": 429, "retryAfter": "1500ms"}}));
     let reply = reply(start_create(&hub));
-    assert!(
-        reply.starts_with("HTTP/1.1 429") && reply.contains("retry-after: 2\r\n"),
-        "{reply}"
-    );
+    assert!(reply.starts_with("HTTP/1.1 429") && reply.contains("retry-after: 2\r\n"), "{reply}");
 }

@@ -14,11 +14,7 @@ fn pages(hub: &mut Driver, query: &str) -> Vec<Vec<String>> {
     while let Some(from) = token {
         let page = hub.get(&format!("rollouts?{query}&pageToken={from}"));
         let rollouts = page["rollouts"].as_array().unwrap().iter();
-        pages.push(
-            rollouts
-                .map(|rollout| rollout["name"].to_string())
-                .collect(),
-        );
+        pages.push(rollouts.map(|rollout| rollout["name"].to_string()).collect());
         token = page["nextPageToken"].as_str().map(str::to_owned);
     }
     pages
@@ -30,11 +26,7 @@ fn lists_come_in_pages() {
         (json!({}), "", vec![50, 10]),
         (json!({}), "pageSize=30", vec![30, 30]),
         (json!({}), "pageSize=5000", vec![60]),
-        (
-            json!({"maxPageSize": 25}),
-            "pageSize=1000",
-            vec![25, 25, 10],
-        ),
+        (json!({"maxPageSize": 25}), "pageSize=1000", vec![25, 25, 10]),
     ] {
         let pages = pages(&mut with_history(switches, 60), query);
         assert_eq!(pages.iter().map(Vec::len).collect::<Vec<_>>(), sizes);
@@ -43,14 +35,8 @@ fn lists_come_in_pages() {
 
 #[test]
 fn every_order_lists_each_rollout_once() {
-    let [mut oldest, mut newest, mut shuffled] =
-        ["oldestFirst", "newestFirst", "shuffled"].map(|order| {
-            pages(
-                &mut with_history(json!({"listOrder": order}), 20),
-                "pageSize=3",
-            )
-            .concat()
-        });
+    let [mut oldest, mut newest, mut shuffled] = ["oldestFirst", "newestFirst", "shuffled"]
+        .map(|order| pages(&mut with_history(json!({"listOrder": order}), 20), "pageSize=3").concat());
     assert!(shuffled != oldest && shuffled != newest);
     newest.reverse();
     assert_eq!(newest, oldest);
@@ -74,18 +60,14 @@ fn bad_parameters_are_refused() {
         ("fields=rollouts/name/x", "fields"),
         ("fields=rollouts,", "fields"),
     ] {
-        assert_eq!(
-            refused(hub.try_get(&format!("rollouts?{query}")), words)["code"],
-            400
-        );
+        assert_eq!(refused(hub.try_get(&format!("rollouts?{query}")), words)["code"], 400);
     }
 }
 
 #[test]
 fn fields_select_parts_of_a_reply() {
     let mut hub = with_history(json!({}), 2);
-    let fields =
-        "rollouts(state,versionUpgrade/type,stages(stageNumber),membershipStates/*/targets/state)";
+    let fields = "rollouts(state,versionUpgrade/type,stages(stageNumber),membershipStates/*/targets/state)";
     let path = format!("rollouts?pageSize=1&fields={fields}");
     let mut page = hub.get(&path);
     let members = page["rollouts"][0]["membershipStates"].take();
@@ -101,10 +83,7 @@ fn fields_select_parts_of_a_reply() {
 
     let whole = hub.get("rollouts?pageSize=1");
     assert_eq!(hub.get("rollouts?pageSize=1&fields=*"), whole);
-    assert_eq!(
-        hub.get("rollouts?pageSize=1&fields=rollouts,rollouts/name,nextPageToken"),
-        whole
-    );
+    assert_eq!(hub.get("rollouts?pageSize=1&fields=rollouts,rollouts/name,nextPageToken"), whole);
     hub.control("switches", json!({"fieldsIgnored": true}));
     assert_eq!(hub.get(&path), whole);
 }
@@ -114,16 +93,10 @@ fn replies_are_indented_unless_asked() {
     let mut hub = Driver::ready(json!({}));
     for (query, expected) in [
         ("", "{\n  \"computedReleaseChannel\": \"REGULAR\"\n}"),
-        (
-            "prettyPrint=false",
-            r#"{"computedReleaseChannel":"REGULAR"}"#,
-        ),
+        ("prettyPrint=false", r#"{"computedReleaseChannel":"REGULAR"}"#),
     ] {
         let path = format!("rolloutSequences/main?fields=computedReleaseChannel&{query}");
-        assert_eq!(
-            hub.send("GET", &path, Value::Null).body,
-            expected.as_bytes()
-        );
+        assert_eq!(hub.send("GET", &path, Value::Null).body, expected.as_bytes());
     }
 }
 
@@ -134,10 +107,7 @@ fn what_is_finished_can_be_forgotten() {
     hub.trouble("acme-dev", "dev-1", "wait");
     hub.upgrade("1.35", json!({}));
     assert_eq!(hub.rollouts().len(), 2);
-    assert_eq!(
-        hub.get("operations")["operations"][1]["metadata"]["verb"],
-        "upgrade"
-    );
+    assert_eq!(hub.get("operations")["operations"][1]["metadata"]["verb"], "upgrade");
     hub.advance("1d");
     assert_eq!(hub.rollouts().len(), 1);
     assert_eq!(hub.get("operations"), json!({}));
@@ -153,10 +123,7 @@ fn reads_lag_behind_writes() {
     for (wait, listed, has_target) in [("59s", 0, false), ("1s", 1, false), ("6m", 1, true)] {
         hub.advance(wait);
         assert_eq!(hub.rollouts().len(), listed);
-        assert_eq!(
-            hub.sequence()["targetControlPlaneVersion"].is_string(),
-            has_target
-        );
+        assert_eq!(hub.sequence()["targetControlPlaneVersion"].is_string(), has_target);
     }
 }
 

@@ -25,29 +25,15 @@ fn aliases_resolve_to_the_highest_version_by_number() {
 #[test]
 fn bad_upgrades_are_refused() {
     let mut hub = Driver::ready(json!({}));
-    for version in [
-        "1.3",
-        "1.36",
-        "1",
-        "v1.35",
-        "1.35.6-gke.1",
-        "1.35.6.1000",
-        "",
-    ] {
+    for version in ["1.3", "1.36", "1", "v1.35", "1.35.6-gke.1", "1.35.6.1000", ""] {
         refused(hub.try_upgrade(version, json!({})), "invalid version");
     }
     let per_stage = json!({"stageOverrides": {"4": "1s"}});
     for (options, words) in [
         (json!({"upgradeType": "NODES"}), "NODES"),
         (json!({"requestId": "1"}), "Unknown name"),
-        (
-            json!({"soakDurationOverrideAllStages": "2592001s"}),
-            "30 days",
-        ),
-        (
-            json!({"soakDurationOverridePerStage": per_stage}),
-            "no stage 4",
-        ),
+        (json!({"soakDurationOverrideAllStages": "2592001s"}), "30 days"),
+        (json!({"soakDurationOverridePerStage": per_stage}), "no stage 4"),
     ] {
         refused(hub.try_upgrade("1.35", options), words);
     }
@@ -70,15 +56,9 @@ fn the_first_stage_takes_one_rollout_of_a_type_unless_forced() {
         let nodes = hub.upgrade("1.34", node());
         let error = hub.start_upgrade("1.35", json!({})).unwrap_err();
         assert_eq!(error["code"], status);
-        assert_eq!(
-            error["details"][0]["violations"][0]["type"],
-            "active_rollout_exists"
-        );
+        assert_eq!(error["details"][0]["violations"][0]["type"], "active_rollout_exists");
         hub.upgrade("1.35", json!({"force": true}));
-        assert!(
-            hub.progress(&first)
-                .starts_with("CANCELLED_SUPERSEDED_BY_USER_ROLLOUT")
-        );
+        assert!(hub.progress(&first).starts_with("CANCELLED_SUPERSEDED_BY_USER_ROLLOUT"));
         assert_eq!(hub.rollout(&nodes)["state"], "RUNNING");
     }
 }
@@ -88,10 +68,7 @@ fn the_refusal_can_come_inside_the_operation() {
     let mut hub = Driver::switched("activeRolloutExistsInOperation", true);
     hub.upgrade("1.34", json!({}));
     let operation = hub.start_upgrade("1.35", json!({})).unwrap();
-    assert_eq!(
-        refused(hub.finish(&operation), "active_rollout_exists")["code"],
-        9
-    );
+    assert_eq!(refused(hub.finish(&operation), "active_rollout_exists")["code"], 9);
 }
 
 #[test]
@@ -102,10 +79,7 @@ fn a_repeated_request_makes_a_second_rollout_once_the_first_stage_is_free() {
     hub.upgrade("1.35", json!({}));
     let upgrades = hub.inspect("journal?verb=upgrade")["requests"].take();
     let created = hub.effects("rolloutCreated");
-    assert_eq!(
-        [0, 1].map(|n| &created[n]["request"]),
-        [0, 1].map(|n| &upgrades[n]["id"])
-    );
+    assert_eq!([0, 1].map(|n| &created[n]["request"]), [0, 1].map(|n| &upgrades[n]["id"]));
 }
 
 #[test]
@@ -185,14 +159,8 @@ fn a_control_plane_never_skips_a_minor() {
 
 #[test]
 fn nodes_never_pass_their_control_plane() {
-    refused(
-        Driver::switched("nodeAhead", "refused").try_upgrade("1.35", node()),
-        "ahead",
-    );
-    for (answer, before, after) in [
-        ("waits", "PENDING", "SUCCEEDED"),
-        ("skips", "INELIGIBLE", "INELIGIBLE"),
-    ] {
+    refused(Driver::switched("nodeAhead", "refused").try_upgrade("1.35", node()), "ahead");
+    for (answer, before, after) in [("waits", "PENDING", "SUCCEEDED"), ("skips", "INELIGIBLE", "INELIGIBLE")] {
         let mut hub = Driver::switched("nodeAhead", answer);
         let id = hub.upgrade("1.35", node());
         hub.advance("1m");
@@ -206,32 +174,20 @@ fn nodes_never_pass_their_control_plane() {
 #[test]
 fn the_response_may_not_name_the_rollout() {
     let mut hub = Driver::switched("responseRolloutAbsent", true);
-    assert_eq!(
-        hub.try_upgrade("1.35", json!({})).unwrap()["rollout"],
-        Value::Null
-    );
+    assert_eq!(hub.try_upgrade("1.35", json!({})).unwrap()["rollout"], Value::Null);
     assert_eq!(hub.rollouts().len(), 1);
 }
 
 #[test]
 fn a_patch_only_rollout_keeps_to_its_minor_and_moves_no_target() {
     let mut hub = Driver::ready(json!({}));
-    hub.control(
-        "clusters",
-        json!({"project": "acme-dev", "cluster": "dev-2", "version": "1.33.1-gke.1"}),
-    );
+    hub.control("clusters", json!({"project": "acme-dev", "cluster": "dev-2", "version": "1.33.1-gke.1"}));
     let id = hub.upgrade("1.34.10", json!({"patchOnly": true}));
     hub.advance("1d");
     assert_eq!(hub.rollout(&id)["intent"], "PARTIAL_PATCH");
-    assert_eq!(
-        ["dev-1", "dev-2"].map(|c| hub.target(&id, c)["state"].take()),
-        ["SUCCEEDED", "INELIGIBLE"]
-    );
+    assert_eq!(["dev-1", "dev-2"].map(|c| hub.target(&id, c)["state"].take()), ["SUCCEEDED", "INELIGIBLE"]);
     assert_eq!(hub.sequence()["targetControlPlaneVersion"], Value::Null);
-    assert_eq!(
-        hub.sequence()["lastQualifiedControlPlaneVersion"],
-        Value::Null
-    );
+    assert_eq!(hub.sequence()["lastQualifiedControlPlaneVersion"], Value::Null);
 }
 
 #[test]
@@ -240,16 +196,10 @@ fn a_prioritized_rollout_passes_others() {
     let ahead = hub.upgrade("1.34.9", json!({}));
     hub.advance("61m");
     let behind = hub.upgrade("1.34.10", json!({}));
-    let urgent = hub.upgrade(
-        "1.35",
-        json!({"prioritized": true, "soakDurationOverrideAllStages": "60s"}),
-    );
+    let urgent = hub.upgrade("1.35", json!({"prioritized": true, "soakDurationOverrideAllStages": "60s"}));
     assert_eq!(hub.rollout(&behind)["state"], "CANCELLED");
     hub.advance("90s");
-    assert_eq!(
-        hub.progress(&ahead),
-        "PAUSED_WAITING_FOR_NEXT_STAGE: COMPLETED PAUSED PENDING"
-    );
+    assert_eq!(hub.progress(&ahead), "PAUSED_WAITING_FOR_NEXT_STAGE: COMPLETED PAUSED PENDING");
     hub.advance("2m");
     assert_eq!(hub.rollout(&urgent)["state"], "COMPLETED");
     assert_eq!(hub.progress(&ahead), "RUNNING: COMPLETED SOAKING PENDING");
@@ -264,10 +214,7 @@ fn a_soak_override_outlasts_a_soak_edit() {
     (1..3).for_each(|n| stages[n]["soakDuration"] = "9s".into());
     hub.update("stages", stages);
     let rollout = hub.rollout(&id);
-    assert_eq!(
-        [0, 1, 2].map(|n| &rollout["stages"][n]["soakDuration"]),
-        ["3600s", "5s", "9s"]
-    );
+    assert_eq!([0, 1, 2].map(|n| &rollout["stages"][n]["soakDuration"]), ["3600s", "5s", "9s"]);
     assert_eq!(rollout["stageSoakDurationOverrides"], json!({"2": "5s"}));
 }
 
@@ -282,9 +229,6 @@ fn each_ignore_flag_passes_its_own_kind_of_wait() {
         hub.trouble("acme-dev", "dev-1", "maintenance");
         hub.trouble("acme-dev", "dev-2", "disruptionBudget");
         let id = hub.upgrade("1.35", json!({flag: true}));
-        assert_eq!(
-            ["dev-1", "dev-2"].map(|c| hub.target(&id, c)["state"].take()),
-            expected
-        );
+        assert_eq!(["dev-1", "dev-2"].map(|c| hub.target(&id, c)["state"].take()), expected);
     }
 }

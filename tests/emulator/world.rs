@@ -17,20 +17,13 @@ fn the_manuals_world_loads_and_it_names_every_switch() {
     let hub = load(rest.split_once("```").unwrap().0).unwrap();
     assert_eq!((hub.projects().len(), hub.clusters().len()), (1002, 7001));
     for switch in json!(hub.switches()).as_object().unwrap().keys() {
-        assert!(
-            manual.contains(&format!("`{switch}`")),
-            "{switch} is not in the manual"
-        );
+        assert!(manual.contains(&format!("`{switch}`")), "{switch} is not in the manual");
     }
 }
 
 #[test]
 fn a_file_as_people_save_it_loads() {
-    for text in [
-        "",
-        "# nothing yet\n",
-        "\u{feff}# timings\r\ntimings:\r\n  lock: 0\r\n",
-    ] {
+    for text in ["", "# nothing yet\n", "\u{feff}# timings\r\ntimings:\r\n  lock: 0\r\n"] {
         assert_eq!(load(text).unwrap().projects().len(), 4, "{text:?}");
     }
 }
@@ -44,15 +37,9 @@ fn a_bad_world_is_refused_with_its_cause() {
         ("timings: {lock: 100years}", "3650d"),
         ("channels: {REGULAR: ['1.35']}", "1.35.6-gke.1000"),
         ("projects: [{id: a}, {id: a}]", "twice"),
-        (
-            "projects: [{id: a, number: 1}, {id: b, number: 1}]",
-            "number 1",
-        ),
+        ("projects: [{id: a, number: 1}, {id: b, number: 1}]", "number 1"),
         ("projects: [{id: A/b}]", "project id"),
-        (
-            "projects: [{id: a, clusters: [{name: c, count: 2}, {name: c-1}]}]",
-            "c-1",
-        ),
+        ("projects: [{id: a, clusters: [{name: c, count: 2}, {name: c-1}]}]", "c-1"),
         ("projects: [{id: a, count: 4000000000}]", "at most"),
     ] {
         let problem = load(text).unwrap_err();
@@ -66,41 +53,20 @@ fn a_bad_command_is_refused_and_changes_nothing() {
     let before = format!("{:?}", hub.hub);
     for (command, body, words) in [
         ("explode", json!({}), "no command"),
-        (
-            "switches",
-            json!({"etagHonoured": true, "other": 1}),
-            "other",
-        ),
+        ("switches", json!({"etagHonoured": true, "other": 1}), "other"),
         ("timings", json!("lock=0"), "JSON object"),
         ("faults", json!({"verb": "upgrade"}), "needs"),
         ("faults", json!({"error": {"status": 200}}), "400 to 599"),
-        (
-            "faults",
-            json!({"drop": true, "project": "nowhere"}),
-            "nowhere",
-        ),
-        (
-            "projects",
-            json!([{"id": "new"}, {"id": "acme-dev", "clusters": [{"name": "dev-1"}]}]),
-            "already",
-        ),
-        (
-            "clusters",
-            json!({"project": "acme-dev", "cluster": "dev-9", "heal": true}),
-            "no such",
-        ),
+        ("faults", json!({"drop": true, "project": "nowhere"}), "nowhere"),
+        ("projects", json!([{"id": "new"}, {"id": "acme-dev", "clusters": [{"name": "dev-1"}]}]), "already"),
+        ("clusters", json!({"project": "acme-dev", "cluster": "dev-9", "heal": true}), "no such"),
         ("pause", json!({"project": HOST}), "no such"),
-        (
-            "mandatory",
-            json!({"project": "acme-dev", "version": "1.35.1-gke.1"}),
-            "no sequence",
-        ),
+        ("mandatory", json!({"project": "acme-dev", "version": "1.35.1-gke.1"}), "no sequence"),
     ] {
         let problem = hub.try_control("POST", command, body).unwrap_err();
         assert!(problem.contains(words), "{command}: {problem}");
     }
-    hub.try_control("DELETE", "faults?projcet=acme-dev", Value::Null)
-        .unwrap_err();
+    hub.try_control("DELETE", "faults?projcet=acme-dev", Value::Null).unwrap_err();
     assert_eq!(format!("{:?}", hub.hub), before);
 }
 
@@ -109,12 +75,7 @@ fn the_journal_is_bounded_and_its_counters_are_not() {
     let mut hub = Driver::new(json!({"journalLimit": 3}));
     let since = hub.hub.journal().last_id() + 4;
     (0..5).for_each(|_| drop(hub.rollouts()));
-    hub.call(
-        "DELETE",
-        "/v1/projects/acme-dev/locations/global/rollouts/x",
-        Value::Null,
-    )
-    .unwrap_err();
+    hub.call("DELETE", "/v1/projects/acme-dev/locations/global/rollouts/x", Value::Null).unwrap_err();
     assert_eq!(hub.hub.journal().requests().len(), 3);
     let excerpt = hub.inspect(&format!("journal?project={HOST}&since={since}"));
     assert_eq!(excerpt["requests"].as_array().unwrap().len(), 1);
@@ -134,15 +95,8 @@ fn a_large_world_works() {
         ]),
     );
     for n in 1..=10_000 {
-        let path = format!(
-            "/v1/projects/team-{n}/locations/global/rolloutSequences?rolloutSequenceId=main"
-        );
-        hub.call(
-            "POST",
-            &path,
-            json!({"stages": [stage(&format!("team-{n}"), "1s")]}),
-        )
-        .unwrap();
+        let path = format!("/v1/projects/team-{n}/locations/global/rolloutSequences?rolloutSequenceId=main");
+        hub.call("POST", &path, json!({"stages": [stage(&format!("team-{n}"), "1s")]})).unwrap();
     }
     hub.create(json!({"stages": [stage("big", "60s")]}));
     hub.control("history", json!({"project": HOST, "count": 60}));
@@ -150,9 +104,6 @@ fn a_large_world_works() {
     let id = hub.upgrade("1.35", json!({}));
     hub.advance("1h");
     let list = hub.get("rollouts?pageSize=100&fields=rollouts/state");
-    assert_eq!(
-        list["rollouts"],
-        json!(vec![json!({"state": "COMPLETED"}); 61])
-    );
+    assert_eq!(list["rollouts"], json!(vec![json!({"state": "COMPLETED"}); 61]));
     assert_eq!(hub.target(&id, "web-6000")["state"], "SUCCEEDED");
 }

@@ -28,8 +28,7 @@ impl Cluster {
     /// The one cluster of this test binary, with the CRDs. Keep to your own namespaces in it.
     pub fn shared() -> Arc<Self> {
         // A static is never dropped, so the script removes the files.
-        static SHARED: LazyLock<Arc<Cluster>> =
-            LazyLock::new(|| Cluster::launch(&["--remove"]).with_crds());
+        static SHARED: LazyLock<Arc<Cluster>> = LazyLock::new(|| Cluster::launch(&["--remove"]).with_crds());
         SHARED.clone()
     }
 
@@ -46,8 +45,7 @@ impl Cluster {
     fn launch(options: &[&str]) -> Arc<Self> {
         let dir = TempDir::with_prefix("rollseq-cluster-").unwrap();
         let process = control_plane(dir.path(), options);
-        let roots =
-            Certificate::from_pem_bundle(read(dir.path().join("certs/apiserver.crt")).as_bytes());
+        let roots = Certificate::from_pem_bundle(read(dir.path().join("certs/apiserver.crt")).as_bytes());
         Arc::new(Self {
             process: Mutex::new(process),
             url: read(dir.path().join("ready")).trim().to_owned(),
@@ -63,22 +61,14 @@ impl Cluster {
     }
 
     pub fn install_crds(&self) {
-        self.kubectl(&[
-            "apply",
-            "--server-side",
-            "-f",
-            repo("crds").to_str().unwrap(),
-        ])
-        .ok();
+        self.kubectl(&["apply", "--server-side", "-f", repo("crds").to_str().unwrap()]).ok();
         self.wait_for_crds();
     }
 
     pub fn wait_for_crds(&self) {
         for plural in ["rolloutsequences", "rolloutactions"] {
             let path = format!("/apis/rollseq.dev/v1alpha1/{plural}");
-            super::until("the CRDs are served", || {
-                self.request(Method::GET, &path, None).status == 200
-            });
+            super::until("the CRDs are served", || self.request(Method::GET, &path, None).status == 200);
         }
     }
 
@@ -119,9 +109,7 @@ impl Cluster {
     /// A program that is to reach this cluster as its administrator, from the checkout's root.
     pub fn command(&self, program: PathBuf) -> Command {
         let mut command = command(program, self.dir.path());
-        command
-            .env("KUBECONFIG", self.kubeconfig())
-            .current_dir(repo(""));
+        command.env("KUBECONFIG", self.kubeconfig()).current_dir(repo(""));
         command
     }
 
@@ -135,15 +123,8 @@ impl Cluster {
 
     /// Calls the API as the administrator. The body of a `PATCH` is a JSON merge patch.
     pub fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Reply {
-        let media = if method == Method::PATCH {
-            "application/merge-patch+json"
-        } else {
-            "application/json"
-        };
-        let mut request = self
-            .client
-            .request(method, format!("{}{path}", self.url))
-            .bearer_auth(&self.token);
+        let media = if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let mut request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(&self.token);
         if let Some(body) = body {
             request = request.header("content-type", media).body(body.to_string());
         }
@@ -156,8 +137,6 @@ fn control_plane(dir: &Path, options: &[&str]) -> Process {
     let mut script = command(repo("hack/control-plane.sh"), dir);
     script.env("ROLLSEQ_TOOLS", tools()).arg(dir).args(options);
     let mut process = Process::spawn_stopped_by("TERM", &script);
-    process.wait_for("the API server is ready", |_| {
-        dir.join("ready").exists().then_some(())
-    });
+    process.wait_for("the API server is ready", |_| dir.join("ready").exists().then_some(()));
     process
 }

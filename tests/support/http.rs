@@ -13,12 +13,7 @@ pub static HTTP: LazyLock<Client> = LazyLock::new(|| client(Vec::new()));
 /// A client that trusts only `roots`, and goes through no proxy.
 pub fn client(roots: Vec<Certificate>) -> Client {
     LazyLock::force(&RUNTIME);
-    Client::builder()
-        .no_proxy()
-        .tls_certs_only(roots)
-        .timeout(Duration::from_secs(60))
-        .build()
-        .unwrap()
+    Client::builder().no_proxy().tls_certs_only(roots).timeout(Duration::from_secs(60)).build().unwrap()
 }
 
 #[derive(Debug)]
@@ -31,12 +26,7 @@ impl Reply {
     /// Asserts success, and returns the body: `null` if there is none.
     #[track_caller]
     pub fn json(&self) -> Value {
-        assert!(
-            (200..300).contains(&self.status),
-            "HTTP {}: {}",
-            self.status,
-            self.text
-        );
+        assert!((200..300).contains(&self.status), "HTTP {}: {}", self.status, self.text);
         if self.text.is_empty() {
             return Value::Null;
         }
@@ -53,10 +43,7 @@ impl Reply {
 pub fn send(request: RequestBuilder) -> Reply {
     let reply = RUNTIME.block_on(async {
         let response = request.send().await?;
-        Ok::<_, reqwest::Error>(Reply {
-            status: response.status().as_u16(),
-            text: response.text().await?,
-        })
+        Ok::<_, reqwest::Error>(Reply { status: response.status().as_u16(), text: response.text().await? })
     });
     reply.unwrap()
 }

@@ -31,14 +31,9 @@ impl Hub {
         }
         let world = temp_file(&world.to_string());
         let mut emulator = command(binary("rollseq-emulator"), "/nonexistent".as_ref());
-        emulator
-            .args(["--listen", "127.0.0.1:0", "--world"])
-            .arg(world.path());
+        emulator.args(["--listen", "127.0.0.1:0", "--world"]).arg(world.path());
         let mut process = Process::spawn(&emulator);
-        Self {
-            address: process.wait_for_address("listening"),
-            process,
-        }
+        Self { address: process.wait_for_address("listening"), process }
     }
 
     /// Nothing that takes time happens until [`Hub::advance`].
@@ -60,11 +55,7 @@ impl Hub {
     /// `POST /emulator/<command>`, as in `control("publish", json!({"version": "1.35.7-gke.1"}))`.
     #[track_caller]
     pub fn control(&self, command: &str, body: Value) -> Value {
-        send(
-            HTTP.post(format!("{}/emulator/{command}", self.url()))
-                .json(&body),
-        )
-        .json()
+        send(HTTP.post(format!("{}/emulator/{command}", self.url())).json(&body)).json()
     }
 
     /// `GET /emulator/<query>`.
@@ -102,38 +93,25 @@ impl Hub {
     /// The operator's requests to Hub itself, oldest first, refused ones too.
     pub fn requests(&self) -> Vec<Value> {
         let mut requests = items(&self.inspect("journal")["requests"]);
-        let credentials = |verb: &Value| {
-            ["token", "metadata", "impersonate"]
-                .iter()
-                .any(|name| verb == name)
-        };
+        let credentials = |verb: &Value| ["token", "metadata", "impersonate"].iter().any(|name| verb == name);
         requests.retain(|request| request["caller"] != PERSON && !credentials(&request["verb"]));
         requests
     }
 
     /// Those with a verb, such as `create`, `update`, `upgrade` or `forceCompleteStage`.
     pub fn requests_to(&self, verb: &str) -> Vec<Value> {
-        self.requests()
-            .into_iter()
-            .filter(|request| request["verb"] == verb)
-            .collect()
+        self.requests().into_iter().filter(|request| request["verb"] == verb).collect()
     }
 
     /// Those that are not reads.
     pub fn writes(&self) -> Vec<Value> {
-        self.requests()
-            .into_iter()
-            .filter(|request| request["method"] != "GET")
-            .collect()
+        self.requests().into_iter().filter(|request| request["method"] != "GET").collect()
     }
 
     /// What happened on Hub, whoever caused it, of a kind such as `rolloutCreated` or `stageLeft`.
     pub fn effects(&self, kind: &str) -> Vec<Value> {
         let effects = items(&self.inspect("journal")["effects"]);
-        effects
-            .into_iter()
-            .filter(|effect| effect["kind"] == kind)
-            .collect()
+        effects.into_iter().filter(|effect| effect["kind"] == kind).collect()
     }
 
     /// Waits until there are `count` effects of a kind, or more, and returns them.
@@ -148,17 +126,10 @@ impl Hub {
     /// that it does *not* do something, give it these chances instead of sleeping.
     #[track_caller]
     pub fn wait_for_reads(&self, count: usize) {
-        let is_read = |request: &&Value| {
-            ["get", "list", "getOperation"]
-                .iter()
-                .any(|verb| request["verb"] == *verb)
-        };
+        let is_read = |request: &&Value| ["get", "list", "getOperation"].iter().any(|verb| request["verb"] == *verb);
         let reads = || self.requests().iter().filter(is_read).count();
         let wanted = reads() + count;
-        until(
-            &format!("the operator has read Hub {count} more times"),
-            || reads() >= wanted,
-        );
+        until(&format!("the operator has read Hub {count} more times"), || reads() >= wanted);
     }
 }
 
@@ -174,10 +145,7 @@ impl Drop for Hub {
         entries.sort_by_key(|entry| entry["id"].as_u64());
         for entry in &entries[entries.len().saturating_sub(60)..] {
             match entry["verb"].as_str() {
-                Some(verb) => eprintln!(
-                    "{} {verb} {} -> {}",
-                    entry["caller"], entry["body"], entry["status"]
-                ),
+                Some(verb) => eprintln!("{} {verb} {} -> {}", entry["caller"], entry["body"], entry["status"]),
                 None => eprintln!("  {entry}"),
             }
         }

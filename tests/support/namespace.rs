@@ -24,13 +24,8 @@ impl Namespace {
         static NEXT: AtomicU32 = AtomicU32::new(1);
         let name = format!("test-{}", NEXT.fetch_add(1, Ordering::Relaxed));
         let namespace = json!({"metadata": {"name": name}});
-        cluster
-            .request(Method::POST, "/api/v1/namespaces", Some(&namespace))
-            .json();
-        Self {
-            cluster: cluster.clone(),
-            name,
-        }
+        cluster.request(Method::POST, "/api/v1/namespaces", Some(&namespace)).json();
+        Self { cluster: cluster.clone(), name }
     }
 
     /// Runs kubectl in this namespace, as the administrator unless given `--as`.
@@ -39,13 +34,7 @@ impl Namespace {
     }
 
     pub fn kubectl_with_input(&self, args: &[&str], stdin: &str) -> Output {
-        run(
-            self.cluster
-                .command(tool("kubectl"))
-                .args(["-n", &self.name])
-                .args(args),
-            stdin,
-        )
+        run(self.cluster.command(tool("kubectl")).args(["-n", &self.name]).args(args), stdin)
     }
 
     /// `kubectl apply` of YAML or JSON, which must succeed.
@@ -79,23 +68,17 @@ impl Namespace {
     /// A JSON merge patch. `"main/status"` reaches the status.
     #[track_caller]
     pub fn patch(&self, object: &str, patch: Value) {
-        self.cluster
-            .request(Method::PATCH, &self.path(object), Some(&patch))
-            .json();
+        self.cluster.request(Method::PATCH, &self.path(object), Some(&patch)).json();
     }
 
     /// Asks for deletion, without waiting for finalizers.
     #[track_caller]
     pub fn delete(&self, object: &str) {
-        self.cluster
-            .request(Method::DELETE, &self.path(object), None)
-            .json();
+        self.cluster.request(Method::DELETE, &self.path(object), None).json();
     }
 
     pub fn try_get(&self, object: &str) -> Option<Value> {
-        self.cluster
-            .request(Method::GET, &self.path(object), None)
-            .found()
+        self.cluster.request(Method::GET, &self.path(object), None).found()
     }
 
     #[track_caller]
@@ -124,25 +107,16 @@ impl Namespace {
     /// Waits until a condition is `True`, and returns the condition.
     #[track_caller]
     pub fn wait_condition(&self, object: &str, kind: &str) -> Value {
-        condition(
-            &self.wait_status(object, kind, |status| is_true(status, kind)),
-            kind,
-        )
-        .clone()
+        condition(&self.wait_status(object, kind, |status| is_true(status, kind)), kind).clone()
     }
 
     /// Waits until a condition is `True` for this reason, and returns its message.
     #[track_caller]
     pub fn wait_reason(&self, object: &str, kind: &str, reason: &str) -> String {
-        let status = self.wait_status(
-            object,
-            &format!("{kind} for the reason {reason}"),
-            |status| is_true(status, kind) && condition(status, kind)["reason"] == reason,
-        );
-        condition(&status, kind)["message"]
-            .as_str()
-            .unwrap()
-            .to_owned()
+        let status = self.wait_status(object, &format!("{kind} for the reason {reason}"), |status| {
+            is_true(status, kind) && condition(status, kind)["reason"] == reason
+        });
+        condition(&status, kind)["message"].as_str().unwrap().to_owned()
     }
 
     /// Waits for `Ready`, and returns the status.
@@ -154,8 +128,7 @@ impl Namespace {
     #[track_caller]
     pub fn wait_gone(&self, object: &str) {
         eventually_ok(&format!("{object} is gone"), || {
-            self.try_get(object)
-                .map_or(Ok(()), |found| Err(format!("{found:#}")))
+            self.try_get(object).map_or(Ok(()), |found| Err(format!("{found:#}")))
         });
     }
 
@@ -164,9 +137,7 @@ impl Namespace {
         let (kind, name) = kind_and_name(object);
         let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", self.name);
         let mut events = items(&self.cluster.request(Method::GET, &path, None).json()["items"]);
-        events.retain(|event| {
-            event["regarding"]["kind"] == kind && event["regarding"]["name"] == name
-        });
+        events.retain(|event| event["regarding"]["kind"] == kind && event["regarding"]["name"] == name);
         events.sort_by_key(|event| event["eventTime"].to_string());
         events
     }
@@ -178,28 +149,19 @@ impl Namespace {
             let events = self.events(object);
             match events.iter().rfind(|event| event["reason"] == reason) {
                 Some(event) => Ok(event["note"].as_str().unwrap_or_default().to_owned()),
-                None => Err(events
-                    .iter()
-                    .map(|event| format!("{} {}\n", event["reason"], event["note"]))
-                    .collect()),
+                None => Err(events.iter().map(|event| format!("{} {}\n", event["reason"], event["note"])).collect()),
             }
         })
     }
 
     fn path(&self, object: &str) -> String {
         let (kind, name) = kind_and_name(object);
-        format!(
-            "/apis/rollseq.dev/v1alpha1/namespaces/{}/{}s/{name}",
-            self.name,
-            kind.to_lowercase()
-        )
+        format!("/apis/rollseq.dev/v1alpha1/namespaces/{}/{}s/{name}", self.name, kind.to_lowercase())
     }
 }
 
 fn kind_and_name(object: &str) -> (&'static str, &str) {
-    object
-        .strip_prefix("action/")
-        .map_or(("RolloutSequence", object), |name| ("RolloutAction", name))
+    object.strip_prefix("action/").map_or(("RolloutSequence", object), |name| ("RolloutAction", name))
 }
 
 /// The manifest of an object with this spec.
@@ -210,10 +172,7 @@ pub fn manifest(object: &str, spec: Value) -> String {
 
 /// For an action's `expiresAt`.
 pub fn in_an_hour() -> String {
-    format!(
-        "{:.0}",
-        jiff::Timestamp::now() + std::time::Duration::from_secs(3600)
-    )
+    format!("{:.0}", jiff::Timestamp::now() + std::time::Duration::from_secs(3600))
 }
 
 /// The text of `config/samples/<name>.yaml`.
@@ -224,9 +183,7 @@ pub fn sample(name: &str) -> String {
 /// A condition of a status: `null` when absent.
 pub fn condition<'a>(status: &'a Value, kind: &str) -> &'a Value {
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    conditions
-        .find(|condition| condition["type"] == kind)
-        .unwrap_or(&Value::Null)
+    conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
 }
 
 pub fn is_true(status: &Value, kind: &str) -> bool {

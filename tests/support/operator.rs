@@ -34,13 +34,8 @@ impl Launch {
             .env("ROLLSEQ_RESYNC", "2s")
             .env("ROLLSEQ_POLL", "1s")
             .env("ROLLSEQ_SETTLE", "30s");
-        Self {
-            command,
-            home,
-            namespace: namespace.clone(),
-            token: token.to_owned(),
-        }
-        .api_server_at(namespace.cluster.address())
+        Self { command, home, namespace: namespace.clone(), token: token.to_owned() }
+            .api_server_at(namespace.cluster.address())
     }
 
     pub fn args(mut self, args: &[&str]) -> Self {
@@ -73,9 +68,7 @@ impl Launch {
 
     fn api_server_at(self, address: &str) -> Self {
         let path = self.home.path().join("kubeconfig");
-        self.namespace
-            .cluster
-            .write_kubeconfig(&path, address, &self.namespace.name, &self.token);
+        self.namespace.cluster.write_kubeconfig(&path, address, &self.namespace.name, &self.token);
         self
     }
 
@@ -89,10 +82,7 @@ impl Launch {
 
     /// Starts it without waiting, for a start that is meant to fail or to be slow.
     pub fn spawn(self) -> Operator {
-        Operator {
-            process: Process::spawn(&self.command),
-            launch: self,
-        }
+        Operator { process: Process::spawn(&self.command), launch: self }
     }
 }
 
@@ -123,9 +113,7 @@ impl Operator {
 
     #[track_caller]
     pub fn wait_until_ready(&mut self) {
-        until("the operator is ready", || {
-            self.get("/readyz").status == 200
-        });
+        until("the operator is ready", || self.get("/readyz").status == 200);
     }
 
     /// SIGTERM, then waits for it to end.

@@ -17,27 +17,15 @@ pub struct Person<'a> {
 
 impl<'a> Person<'a> {
     pub fn new(hub: &'a Hub, host_project: &str) -> Self {
-        Self {
-            hub,
-            project: host_project.to_owned(),
-        }
+        Self { hub, project: host_project.to_owned() }
     }
 
     /// One call. `path` follows `/v1/projects/<host>/locations/global/`.
     pub fn request(&self, method: Method, path: &str, body: Option<&Value>) -> Reply {
         let token = self.hub.inspect(&format!("token?identity={PERSON}"))["token"].take();
-        let url = format!(
-            "{}/v1/projects/{}/locations/global/{path}",
-            self.hub.url(),
-            self.project
-        );
-        let request = HTTP
-            .request(method, url)
-            .bearer_auth(token.as_str().unwrap());
-        send(
-            body.into_iter()
-                .fold(request, |request, body| request.json(body)),
-        )
+        let url = format!("{}/v1/projects/{}/locations/global/{path}", self.hub.url(), self.project);
+        let request = HTTP.request(method, url).bearer_auth(token.as_str().unwrap());
+        send(body.into_iter().fold(request, |request, body| request.json(body)))
     }
 
     /// A write that waits out Hub's lock and its own operation, which must succeed.
@@ -54,8 +42,7 @@ impl<'a> Person<'a> {
         let path = format!("operations/{}", id(&operation.json()));
         let operation = eventually("the operation is done", || {
             self.let_time_pass();
-            Some(self.request(Method::GET, &path, None).json())
-                .filter(|operation| operation["done"] == true)
+            Some(self.request(Method::GET, &path, None).json()).filter(|operation| operation["done"] == true)
         });
         assert_eq!(operation["error"], Value::Null);
         operation
@@ -74,17 +61,12 @@ impl<'a> Person<'a> {
 
     /// The first page of rollouts, finished ones too.
     pub fn rollouts(&self) -> Vec<Value> {
-        items(
-            &self
-                .request(Method::GET, "rollouts?pageSize=1000", None)
-                .json()["rollouts"],
-        )
+        items(&self.request(Method::GET, "rollouts?pageSize=1000", None).json()["rollouts"])
     }
 
     #[track_caller]
     pub fn rollout(&self, id: &str) -> Value {
-        self.request(Method::GET, &format!("rollouts/{id}"), None)
-            .json()
+        self.request(Method::GET, &format!("rollouts/{id}"), None).json()
     }
 
     /// Waits for a running or paused rollout of `CONTROL_PLANE` or `NODE`, and returns the newest one's id.
@@ -92,43 +74,24 @@ impl<'a> Person<'a> {
     pub fn live_rollout(&self, kind: &str) -> String {
         eventually(&format!("a {kind} rollout is live"), || {
             let live = self.rollouts().into_iter().filter(|rollout| {
-                rollout["versionUpgrade"]["type"]
-                    .as_str()
-                    .unwrap()
-                    .contains(kind)
+                rollout["versionUpgrade"]["type"].as_str().unwrap().contains(kind)
                     && (rollout["state"] == "RUNNING" || rollout["state"] == "PAUSED")
             });
-            live.max_by_key(|rollout| rollout["createTime"].to_string())
-                .as_ref()
-                .map(id)
+            live.max_by_key(|rollout| rollout["createTime"].to_string()).as_ref().map(id)
         })
     }
 
     /// `sequence` is in Hub's own form, with soaks in seconds.
     #[track_caller]
     pub fn create(&self, id: &str, sequence: Value) {
-        self.write(
-            Method::POST,
-            &format!("rolloutSequences?rolloutSequenceId={id}"),
-            Some(sequence),
-        );
+        self.write(Method::POST, &format!("rolloutSequences?rolloutSequenceId={id}"), Some(sequence));
     }
 
     /// Replaces the top-level fields that `fields` has.
     #[track_caller]
     pub fn update(&self, id: &str, fields: Value) {
-        let mask = fields
-            .as_object()
-            .unwrap()
-            .keys()
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(",");
-        self.write(
-            Method::PATCH,
-            &format!("rolloutSequences/{id}?updateMask={mask}"),
-            Some(fields),
-        );
+        let mask = fields.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(",");
+        self.write(Method::PATCH, &format!("rolloutSequences/{id}?updateMask={mask}"), Some(fields));
     }
 
     #[track_caller]
@@ -139,21 +102,13 @@ impl<'a> Person<'a> {
     /// `request` is like `{"upgradeType": "NODE", "version": "1.35"}`.
     #[track_caller]
     pub fn upgrade(&self, id: &str, request: Value) {
-        self.write(
-            Method::POST,
-            &format!("rolloutSequences/{id}:upgrade"),
-            Some(request),
-        );
+        self.write(Method::POST, &format!("rolloutSequences/{id}:upgrade"), Some(request));
     }
 
     /// `verb` is `pause`, `resume` or `cancel`.
     #[track_caller]
     pub fn steer(&self, rollout: &str, verb: &str) {
-        self.write(
-            Method::POST,
-            &format!("rollouts/{rollout}:{verb}"),
-            Some(json!({})),
-        );
+        self.write(Method::POST, &format!("rollouts/{rollout}:{verb}"), Some(json!({})));
     }
 
     #[track_caller]
@@ -165,11 +120,5 @@ impl<'a> Person<'a> {
 
 /// The last part of a Hub resource's name.
 pub fn id(resource: &Value) -> String {
-    resource["name"]
-        .as_str()
-        .unwrap()
-        .rsplit('/')
-        .next()
-        .unwrap()
-        .to_owned()
+    resource["name"].as_str().unwrap().rsplit('/').next().unwrap().to_owned()
 }

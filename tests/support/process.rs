@@ -16,11 +16,7 @@ use super::wait::eventually;
 /// Tests are plain functions. The few asynchronous parts of the harness run here.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(2)
-        .enable_all()
-        .build()
-        .unwrap()
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap()
 });
 
 /// A path in the checkout.
@@ -40,31 +36,20 @@ pub fn tools() -> PathBuf {
 /// A program that `hack/tools.sh` installs.
 pub fn tool(name: &str) -> PathBuf {
     let path = tools().join("bin").join(name);
-    assert!(
-        path.exists(),
-        "{} is missing: run `make tools`",
-        path.display()
-    );
+    assert!(path.exists(), "{} is missing: run `make tools`", path.display());
     path
 }
 
 /// One of the package's binaries, from `ROLLSEQ_BIN` when an installed copy is under test.
 pub fn binary(name: &str) -> PathBuf {
-    let built = Path::new(env!("CARGO_BIN_EXE_rollseq-emulator"))
-        .parent()
-        .unwrap();
-    std::env::var_os("ROLLSEQ_BIN")
-        .map_or_else(|| built.to_owned(), PathBuf::from)
-        .join(name)
+    let built = Path::new(env!("CARGO_BIN_EXE_rollseq-emulator")).parent().unwrap();
+    std::env::var_os("ROLLSEQ_BIN").map_or_else(|| built.to_owned(), PathBuf::from).join(name)
 }
 
 /// A command with an empty environment but for `PATH`, and `home` as its `HOME`.
 pub fn command(program: impl AsRef<OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
-    command
-        .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-        .env("HOME", home);
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home);
     command
 }
 
@@ -81,25 +66,14 @@ impl Output {
     /// Asserts success, and returns stdout.
     #[track_caller]
     pub fn ok(self) -> String {
-        assert!(
-            self.status.success(),
-            "{} failed:\n{}{}",
-            self.command,
-            self.stdout,
-            self.stderr
-        );
+        assert!(self.status.success(), "{} failed:\n{}{}", self.command, self.stdout, self.stderr);
         self.stdout
     }
 
     /// Asserts failure, and returns stderr.
     #[track_caller]
     pub fn refused(self) -> String {
-        assert!(
-            !self.status.success(),
-            "{} succeeded:\n{}",
-            self.command,
-            self.stdout
-        );
+        assert!(!self.status.success(), "{} succeeded:\n{}", self.command, self.stdout);
         self.stderr
     }
 }
@@ -128,10 +102,7 @@ pub fn temp_file(text: &str) -> NamedTempFile {
 fn describe(command: &Command) -> String {
     let program = Path::new(command.get_program()).file_name().unwrap();
     let words = std::iter::once(program).chain(command.get_args());
-    words
-        .map(OsStr::to_string_lossy)
-        .collect::<Vec<_>>()
-        .join(" ")
+    words.map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ")
 }
 
 /// A running program. Dropping it ends it, and prints the end of its log if the test has failed.
@@ -158,11 +129,7 @@ impl Process {
             .arg(command.get_program())
             .args(command.get_args())
             .env_clear()
-            .envs(
-                command
-                    .get_envs()
-                    .filter_map(|(key, value)| Some((key, value?))),
-            )
+            .envs(command.get_envs().filter_map(|(key, value)| Some((key, value?))))
             .current_dir(command.get_current_dir().unwrap_or("/".as_ref()))
             .stdin(Stdio::null())
             .stdout(log.try_clone().unwrap())
@@ -172,12 +139,7 @@ impl Process {
             .block_on(RUNTIME.spawn(async move { tethered.spawn() }))
             .unwrap()
             .expect("setpriv, from util-linux, is needed");
-        Self {
-            name: describe(command),
-            child,
-            log,
-            stop_signal,
-        }
+        Self { name: describe(command), child, log, stop_signal }
     }
 
     pub fn pid(&self) -> u32 {
@@ -208,12 +170,8 @@ impl Process {
     #[track_caller]
     pub fn wait_for_address(&mut self, marker: &str) -> String {
         self.wait_for("it gave its address", |log| {
-            let mut whole_lines = log
-                .split_inclusive('\n')
-                .filter(|line| line.ends_with('\n'));
-            let (_, rest) = whole_lines
-                .find(|line| line.contains(marker))?
-                .split_once("127.0.0.1:")?;
+            let mut whole_lines = log.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+            let (_, rest) = whole_lines.find(|line| line.contains(marker))?.split_once("127.0.0.1:")?;
             let port = rest.split(|c: char| !c.is_ascii_digit()).next()?;
             Some(format!("127.0.0.1:{port}"))
         })

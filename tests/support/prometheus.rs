@@ -19,15 +19,8 @@ pub struct Metrics(Vec<(String, f64)>);
 
 impl Metrics {
     pub fn parse(text: &str) -> Self {
-        let samples = text
-            .lines()
-            .filter(|line| !line.starts_with('#'))
-            .filter_map(|line| line.rsplit_once(' '));
-        Self(
-            samples
-                .map(|(series, value)| (series.to_owned(), value.parse().unwrap()))
-                .collect(),
-        )
+        let samples = text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.rsplit_once(' '));
+        Self(samples.map(|(series, value)| (series.to_owned(), value.parse().unwrap())).collect())
     }
 
     /// The sum of the series that have this name and these labels: `None` if there is none.
@@ -35,16 +28,9 @@ impl Metrics {
         let selected = |series: &str| {
             let (series_name, pairs) = series.split_once('{').unwrap_or((series, ""));
             let pairs = format!(",{pairs}");
-            series_name == name
-                && labels
-                    .iter()
-                    .all(|(key, value)| pairs.contains(&format!(",{key}=\"{value}\"")))
+            series_name == name && labels.iter().all(|(key, value)| pairs.contains(&format!(",{key}=\"{value}\"")))
         };
-        self.0
-            .iter()
-            .filter(|(series, _)| selected(series))
-            .map(|(_, value)| *value)
-            .reduce(|a, b| a + b)
+        self.0.iter().filter(|(series, _)| selected(series)).map(|(_, value)| *value).reduce(|a, b| a + b)
     }
 }
 
@@ -57,19 +43,13 @@ pub struct Exporter {
 
 impl Exporter {
     pub fn start(metrics: &str) -> Self {
-        let listener = RUNTIME
-            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
-            .unwrap();
+        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let text = Arc::new(Mutex::new(String::new()));
         let app = axum::Router::new()
             .fallback(async |State(text): State<Arc<Mutex<String>>>| text.lock().unwrap().clone())
             .with_state(text.clone());
-        let exporter = Self {
-            address,
-            text,
-            task: RUNTIME.spawn(axum::serve(listener, app).into_future()),
-        };
+        let exporter = Self { address, text, task: RUNTIME.spawn(axum::serve(listener, app).into_future()) };
         exporter.set(metrics);
         exporter
     }
@@ -102,17 +82,11 @@ impl Prometheus {
 
         // This version does not say which port it got for port 0, so offer it ports until one binds.
         let (process, address) = eventually("Prometheus has a port", || {
-            let address = TcpListener::bind("127.0.0.1:0")
-                .unwrap()
-                .local_addr()
-                .unwrap();
+            let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
             let mut process = Process::spawn(
                 command(tool("prometheus"), dir.path())
                     .arg(format!("--config.file={}", config.display()))
-                    .arg(format!(
-                        "--storage.tsdb.path={}",
-                        dir.path().join("data").display()
-                    ))
+                    .arg(format!("--storage.tsdb.path={}", dir.path().join("data").display()))
                     .arg(format!("--web.listen-address={address}")),
             );
             let bound = process.wait_for("Prometheus is ready", |log| {
@@ -121,23 +95,15 @@ impl Prometheus {
             });
             bound.then_some((process, address))
         });
-        let prometheus = Self {
-            process,
-            url: format!("http://{address}"),
-            _dir: dir,
-        };
-        super::until("Prometheus has scraped its targets", || {
-            prometheus.query("up == 1").len() == targets.len()
-        });
+        let prometheus = Self { process, url: format!("http://{address}"), _dir: dir };
+        super::until("Prometheus has scraped its targets", || prometheus.query("up == 1").len() == targets.len());
         prometheus
     }
 
     /// The series of an instant query, which must be valid.
     #[track_caller]
     pub fn query(&self, promql: &str) -> Vec<Value> {
-        let request = HTTP
-            .get(format!("{}/api/v1/query", self.url))
-            .query(&[("query", promql)]);
+        let request = HTTP.get(format!("{}/api/v1/query", self.url)).query(&[("query", promql)]);
         items(&send(request).json()["data"]["result"])
     }
 }

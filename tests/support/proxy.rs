@@ -34,11 +34,7 @@ impl Proxy {
                 connections.spawn(forward(client, upstream.clone(), changes.subscribe()));
             }
         });
-        Self {
-            address,
-            link,
-            task,
-        }
+        Self { address, link, task }
     }
 
     /// Closes every connection, and each new one.

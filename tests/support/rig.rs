@@ -27,37 +27,17 @@ impl Rig {
     pub fn new(cluster: &Arc<Cluster>, hub: Hub) -> Self {
         let namespace = Namespace::create(cluster);
         let name = format!("rollseq-{}", namespace.name);
-        let account = [
-            "--show-only=templates/serviceaccount.yaml",
-            "--show-only=templates/rbac.yaml",
-        ];
-        let template = [
-            "template",
-            &name,
-            "charts/rollseq",
-            "-n",
-            &namespace.name,
-            "--set=crds.enabled=false",
-        ];
+        let account = ["--show-only=templates/serviceaccount.yaml", "--show-only=templates/rbac.yaml"];
+        let template = ["template", &name, "charts/rollseq", "-n", &namespace.name, "--set=crds.enabled=false"];
         let manifests = cluster.helm(&[&template[..], &account].concat()).ok();
-        namespace
-            .kubectl_with_input(&["create", "--validate=false", "-f", "-"], &manifests)
-            .ok();
+        namespace.kubectl_with_input(&["create", "--validate=false", "-f", "-"], &manifests).ok();
         Self::installed(namespace, &name, hub)
     }
 
     /// For a namespace that already has the operator's service account and roles.
     pub fn installed(namespace: Namespace, service_account: &str, hub: Hub) -> Self {
-        let token = namespace
-            .kubectl(&["create", "token", service_account])
-            .ok()
-            .trim()
-            .to_owned();
-        Self {
-            namespace,
-            hub,
-            token,
-        }
+        let token = namespace.kubectl(&["create", "token", service_account]).ok().trim().to_owned();
+        Self { namespace, hub, token }
     }
 
     /// An operator for this namespace and emulator, yet to be started. There may be several.

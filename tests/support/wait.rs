@@ -12,10 +12,7 @@ pub fn eventually_ok<T>(what: &str, mut probe: impl FnMut() -> Result<T, String>
     loop {
         match probe() {
             Ok(value) => return value,
-            Err(seen) => assert!(
-                start.elapsed() < DEADLINE,
-                "timed out waiting until {what}\n{seen}"
-            ),
+            Err(seen) => assert!(start.elapsed() < DEADLINE, "timed out waiting until {what}\n{seen}"),
         }
         // Quick at first, then gentle on the other tests.
         sleep((start.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)));
