@@ -6,7 +6,7 @@ BIN := $(ROLLSEQ_TOOLS)/bin
 # tests/independent needs gcloud, which is 1 GB, so it has a target of its own.
 SUITES := $(filter-out independent,$(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs)) $(patsubst tests/%.rs,%,$(wildcard tests/*.rs)))
 
-.PHONY: help build tools demo sandbox test test-independent test-alerts test-packages lint manifests
+.PHONY: help build tools demo sandbox test test-independent test-alerts test-packages lint generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -46,7 +46,8 @@ lint: ## Run rustfmt, clippy, shellcheck, actionlint and helm lint
 	$(BIN)/actionlint -shellcheck $(BIN)/shellcheck .github/workflows/*.yaml
 	$(BIN)/helm lint --strict --kube-version 1.30.0 charts/rollseq
 
-manifests: ## Copy crds/ into the chart, and render the chart into config/operator
+generate: ## Write crds/ from the types, copy it into the chart, and render the chart into config/operator
 	@hack/tools.sh helm
+	ROLLSEQ_GENERATE=1 cargo test --locked --test api crds
 	cp crds/*.yaml charts/rollseq/files/crds/
 	hack/render-manifests.sh >config/operator/manifests.yaml

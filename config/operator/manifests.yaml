@@ -1,4 +1,4 @@
-# Generated from charts/rollseq by `make manifests`. Do not edit.
+# Generated from charts/rollseq by `make generate`. Do not edit.
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -23,10 +23,10 @@ rules:
   - apiGroups: [rollseq.dev]
     resources: [rolloutsequences]
     verbs: [get, list, watch, patch]
-  # Finished actions are deleted after a week.
+  # A finished action is annotated, so that a restore does not replay it, and deleted after a week.
   - apiGroups: [rollseq.dev]
     resources: [rolloutactions]
-    verbs: [get, list, watch, delete]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [rollseq.dev]
     resources: [rolloutsequences/status, rolloutactions/status]
     verbs: [update, patch]

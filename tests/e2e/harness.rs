@@ -15,10 +15,7 @@ fn a_person_steers_hub_unseen_by_the_operators_journal() {
         person.update("main", json!({"displayName": "Mine"}));
         assert_eq!(person.sequence().unwrap()["displayName"], "Mine");
 
-        person.upgrade(
-            "main",
-            json!({"upgradeType": "CONTROL_PLANE", "version": "1.35"}),
-        );
+        person.upgrade("main", json!({"upgradeType": "CONTROL_PLANE", "version": "1.35"}));
         let rollout = person.live_rollout("CONTROL_PLANE");
         for (verb, state) in [("pause", "PAUSED"), ("resume", "RUNNING")] {
             person.steer(&rollout, verb);
@@ -39,12 +36,8 @@ fn the_proxy_freezes_and_cuts() {
     let proxy = Proxy::to(&exporter.address);
     let connect = || TcpStream::connect(&proxy.address).unwrap();
     let ask = |stream: &mut TcpStream, patience| {
-        stream
-            .set_read_timeout(Some(Duration::from_millis(patience)))
-            .unwrap();
-        stream
-            .write_all(b"HEAD / HTTP/1.1\r\n\r\n")
-            .and_then(|()| stream.read(&mut [0; 1024]))
+        stream.set_read_timeout(Some(Duration::from_millis(patience))).unwrap();
+        stream.write_all(b"HEAD / HTTP/1.1\r\n\r\n").and_then(|()| stream.read(&mut [0; 1024]))
     };
 
     let mut old = connect();
@@ -53,21 +46,12 @@ fn the_proxy_freezes_and_cuts() {
     proxy.restore();
     let mut new = connect();
     assert!(ask(&mut new, 60_000).unwrap() > 0);
-    assert_eq!(
-        ask(&mut old, 200).unwrap_err().kind(),
-        ErrorKind::WouldBlock
-    );
+    assert_eq!(ask(&mut old, 200).unwrap_err().kind(), ErrorKind::WouldBlock);
 
     proxy.cut();
     for stream in [&mut old, &mut new, &mut connect()] {
         let reply = ask(stream, 60_000).map_err(|error| error.kind());
-        assert!(
-            matches!(
-                reply,
-                Ok(0) | Err(ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)
-            ),
-            "{reply:?}"
-        );
+        assert!(matches!(reply, Ok(0) | Err(ErrorKind::ConnectionReset | ErrorKind::BrokenPipe)), "{reply:?}");
     }
 }
 
@@ -88,7 +72,5 @@ fn prometheus_follows_an_exporter() {
     let prometheus = Prometheus::scraping(&[&exporter.address]);
     assert_eq!(prometheus.query("errors == 0").len(), 1);
     exporter.set(r#"errors{canary="true"} 5"#);
-    until("the new value is scraped", || {
-        !prometheus.query("errors == 5").is_empty()
-    });
+    until("the new value is scraped", || !prometheus.query("errors == 5").is_empty());
 }

@@ -11,16 +11,10 @@ fn raised_minimums_start_one_rollout_of_each_type() {
     let sequence = rig.hub.person().sequence().unwrap();
     assert_eq!(items(&sequence["stages"]).len(), 3);
 
-    rig.patch_spec(
-        "main",
-        json!({"minControlPlaneVersion": "1.35", "minNodeVersion": "1.35"}),
-    );
+    rig.patch_spec("main", json!({"minControlPlaneVersion": "1.35", "minNodeVersion": "1.35"}));
     let status = rig.wait_ready("main");
     let version = "1.35.6-gke.1000";
-    assert_eq!(
-        status["targetVersions"],
-        json!({"controlPlane": version, "node": version})
-    );
+    assert_eq!(status["targetVersions"], json!({"controlPlane": version, "node": version}));
     assert_eq!(status["operationalState"]["state"], "ACTIVE");
     assert!(!rig.events("main").is_empty());
 
@@ -32,9 +26,6 @@ fn raised_minimums_start_one_rollout_of_each_type() {
 
     let mut rollouts = rig.hub.effects("rolloutCreated");
     rollouts.retain(|rollout| rollout["version"] == version);
-    let types: Vec<_> = rollouts
-        .iter()
-        .map(|rollout| &rollout["component"])
-        .collect();
+    let types: Vec<_> = rollouts.iter().map(|rollout| &rollout["component"]).collect();
     assert_eq!(types, ["CONTROL_PLANE", "NODE"]);
 }

@@ -38,10 +38,7 @@ impl<'a> Gcloud<'a> {
             .current_dir(home)
             .env("CLOUDSDK_CONFIG", home.join("config"))
             .env("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE", home.join("token"))
-            .env(
-                "CLOUDSDK_API_ENDPOINT_OVERRIDES_GKEHUB",
-                self.hub.url() + "/",
-            )
+            .env("CLOUDSDK_API_ENDPOINT_OVERRIDES_GKEHUB", self.hub.url() + "/")
             .env("CLOUDSDK_CORE_PROJECT", HOST_PROJECT)
             .env("CLOUDSDK_CORE_CHECK_GCE_METADATA", "false")
             .env("CLOUDSDK_CORE_DISABLE_USAGE_REPORTING", "true")
@@ -77,10 +74,7 @@ fn gcloud_manages_a_sequence() {
     gcloud.run(create).ok();
     let sequence = gcloud.json("rolloutsequences describe main");
     assert_eq!(sequence["stages"][2]["soakDuration"], "86400s");
-    assert_eq!(
-        sequence["autoUpgradeConfig"],
-        json!({"rolloutCreationScope": {}})
-    );
+    assert_eq!(sequence["autoUpgradeConfig"], json!({"rolloutCreationScope": {}}));
     assert_eq!(sequence["operationalState"]["state"], "ACTIVE");
     assert!(gcloud.run(create).refused().contains("ALREADY_EXISTS"));
 
@@ -103,9 +97,7 @@ fn gcloud_manages_a_sequence() {
 fn gcloud_starts_and_steers_rollouts() {
     let hub = instant_hub();
     let gcloud = Gcloud::new(&hub);
-    gcloud
-        .run("rolloutsequences create main --stage-config=stages.yaml")
-        .ok();
+    gcloud.run("rolloutsequences create main --stage-config=stages.yaml").ok();
     let upgrade = "rolloutsequences upgrade main --control-plane-version";
     let started = gcloud.run(&format!("{upgrade}=1.35.2"));
     let first = hub.person().live_rollout("CONTROL_PLANE");
@@ -118,25 +110,15 @@ fn gcloud_starts_and_steers_rollouts() {
     gcloud.run(&format!("{upgrade}=1.35 {options}")).ok();
     let second = hub.person().live_rollout("CONTROL_PLANE");
     let described = gcloud.json(&format!("rollouts describe {second}"));
-    assert_eq!(
-        described["versionUpgrade"]["desiredVersion"],
-        "1.35.6-gke.1000"
-    );
-    assert_eq!(
-        described["stageSoakDurationOverrides"],
-        json!({"2": "600s"})
-    );
+    assert_eq!(described["versionUpgrade"]["desiredVersion"], "1.35.6-gke.1000");
+    assert_eq!(described["stageSoakDurationOverrides"], json!({"2": "600s"}));
     let table = gcloud.run("rollouts list --page-size=1").ok();
     assert!(table.contains(&first) && table.contains(&second), "{table}");
 
     for (words, state, stage_states) in [
         ("pause", "PAUSED", ["PAUSED", "PENDING"]),
         ("resume", "RUNNING", ["SOAKING", "PENDING"]),
-        (
-            "force-complete-stage --stage=1",
-            "RUNNING",
-            ["COMPLETED", "SOAKING"],
-        ),
+        ("force-complete-stage --stage=1", "RUNNING", ["COMPLETED", "SOAKING"]),
         ("cancel", "CANCELLED", ["COMPLETED", "SOAKING"]),
     ] {
         gcloud.run(&format!("rollouts {words} {second}")).ok();
@@ -145,9 +127,6 @@ fn gcloud_starts_and_steers_rollouts() {
         assert_eq!([0, 1].map(|n| &rollout["stages"][n]["state"]), stage_states);
     }
     gcloud.run(&format!("rollouts delete {first}")).ok();
-    assert_eq!(
-        hub.person().rollouts().iter().map(id).collect::<Vec<_>>(),
-        [second]
-    );
+    assert_eq!(hub.person().rollouts().iter().map(id).collect::<Vec<_>>(), [second]);
     assert_journal_fits(&hub);
 }

@@ -5,24 +5,11 @@ use crate::support::*;
 fn installed() -> Namespace {
     let namespace = Namespace::create(&Cluster::empty());
     let cluster = &namespace.cluster;
-    cluster
-        .helm(&[
-            "install",
-            "rollseq",
-            "charts/rollseq",
-            "-n",
-            &namespace.name,
-        ])
-        .ok();
+    cluster.helm(&["install", "rollseq", "charts/rollseq", "-n", &namespace.name]).ok();
     cluster.wait_for_crds();
     for role in ["viewer", "on-call", "editor"] {
-        let flags = [
-            format!("--clusterrole=rollseq-{role}"),
-            format!("--user={role}"),
-        ];
-        namespace
-            .kubectl(&["create", "rolebinding", role, &flags[0], &flags[1]])
-            .ok();
+        let flags = [format!("--clusterrole=rollseq-{role}"), format!("--user={role}")];
+        namespace.kubectl(&["create", "rolebinding", role, &flags[0], &flags[1]]).ok();
     }
     namespace
 }
@@ -40,11 +27,7 @@ fn allowed(namespace: &Namespace, user: &str, request: &str) -> bool {
         "name": words.get(3),
     }}});
     let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
-    namespace
-        .cluster
-        .request(Method::POST, path, Some(&review))
-        .json()["status"]["allowed"]
-        == true
+    namespace.cluster.request(Method::POST, path, Some(&review)).json()["status"]["allowed"] == true
 }
 
 #[test]
@@ -52,23 +35,11 @@ fn each_role_allows_its_job_and_no_more() {
     let namespace = installed();
     let operator = format!("system:serviceaccount:{}:rollseq", namespace.name);
     let table = [
-        (
-            &*operator,
-            "update leases coordination.k8s.io rollseq-default",
-            true,
-        ),
-        (
-            &operator,
-            "update leases coordination.k8s.io another",
-            false,
-        ),
+        (&*operator, "update leases coordination.k8s.io rollseq-default", true),
+        (&operator, "update leases coordination.k8s.io another", false),
         (&operator, "get secrets", false),
         (&operator, "list pods", false),
-        (
-            &operator,
-            "patch customresourcedefinitions apiextensions.k8s.io rolloutsequences.rollseq.dev",
-            false,
-        ),
+        (&operator, "patch customresourcedefinitions apiextensions.k8s.io rolloutsequences.rollseq.dev", false),
         (&operator, "delete rolloutsequences rollseq.dev", false),
         (&operator, "create rolloutactions rollseq.dev", false),
         ("viewer", "watch rolloutsequences rollseq.dev", true),
@@ -81,22 +52,12 @@ fn each_role_allows_its_job_and_no_more() {
         ("editor", "patch rolloutsequences rollseq.dev", true),
         ("editor", "patch rolloutsequences/status rollseq.dev", false),
     ];
-    until("the bindings are in force", || {
-        allowed(&namespace, "editor", "get rolloutsequences rollseq.dev")
-    });
+    until("the bindings are in force", || allowed(&namespace, "editor", "get rolloutsequences rollseq.dev"));
     for (user, request, expected) in table {
-        assert_eq!(
-            allowed(&namespace, user, request),
-            expected,
-            "{user}: {request}"
-        );
+        assert_eq!(allowed(&namespace, user, request), expected, "{user}: {request}");
     }
 
-    let labels = |role| {
-        namespace
-            .kubectl(&["get", "clusterrole", role, "-o=jsonpath={.metadata.labels}"])
-            .ok()
-    };
+    let labels = |role| namespace.kubectl(&["get", "clusterrole", role, "-o=jsonpath={.metadata.labels}"]).ok();
     assert!(labels("rollseq-viewer").contains("aggregate-to-view"));
     for role in ["rollseq-on-call", "rollseq-editor", "rollseq-operator"] {
         assert!(!labels(role).contains("aggregate"), "{role}");
@@ -117,14 +78,8 @@ fn requested_by_must_be_the_caller() {
 
     eventually_ok("the policy is in force", || {
         let output = create(Some("editor"));
-        let refused = output
-            .stderr
-            .contains("spec.requestedBy must be your own user name, on-call");
-        if refused {
-            Ok(())
-        } else {
-            Err(format!("{output:?}"))
-        }
+        let refused = output.stderr.contains("spec.requestedBy must be your own user name, on-call");
+        if refused { Ok(()) } else { Err(format!("{output:?}")) }
     });
     create(Some("on-call")).ok();
     create(None).ok();
@@ -132,14 +87,5 @@ fn requested_by_must_be_the_caller() {
     let spec = json!({"sequence": "main", "cancel": {"rollout": "some"}});
     namespace.apply_spec("action/anonymous", spec);
     let patch = r#"{"spec": {"requestedBy": "on-call"}}"#;
-    namespace
-        .kubectl(&[
-            "patch",
-            "rolloutaction",
-            "anonymous",
-            "--type=merge",
-            "-p",
-            patch,
-        ])
-        .refused();
+    namespace.kubectl(&["patch", "rolloutaction", "anonymous", "--type=merge", "-p", patch]).refused();
 }

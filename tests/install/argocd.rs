@@ -8,18 +8,11 @@ fn lua(value: &Value) -> String {
     let table = |fields: Vec<String>| format!("{{{}}}", fields.join(","));
     match value {
         Value::Null => "nil".into(),
-        Value::String(text) => format!(
-            "\"{}\"",
-            text.bytes()
-                .map(|byte| format!("\\{byte:03}"))
-                .collect::<String>()
-        ),
+        Value::String(text) => format!("\"{}\"", text.bytes().map(|byte| format!("\\{byte:03}")).collect::<String>()),
         Value::Array(list) => table(list.iter().map(lua).collect()),
-        Value::Object(map) => table(
-            map.iter()
-                .map(|(key, value)| format!("[{}]={}", lua(&json!(key)), lua(value)))
-                .collect(),
-        ),
+        Value::Object(map) => {
+            table(map.iter().map(|(key, value)| format!("[{}]={}", lua(&json!(key)), lua(value))).collect())
+        }
         other => other.to_string(),
     }
 }
@@ -43,21 +36,14 @@ const UNSEEN: &str = "Progressing Waiting for the rollseq operator";
 #[track_caller]
 fn assert_follows(rig: &Rig, object: &str, kind: &str, health: &str) {
     let reason = rig.wait_condition(object, kind)["reason"].take();
-    assert_health(
-        rig,
-        object,
-        &format!("{health} {}: ", reason.as_str().unwrap()),
-    );
+    assert_health(rig, object, &format!("{health} {}: ", reason.as_str().unwrap()));
 }
 
 #[test]
 fn health_follows_sequences_and_actions() {
     let rig = Rig::with_hub(Hub::stopped_clock());
     rig.apply_sample("dev-staging-prod");
-    rig.apply_spec(
-        "action/wrong",
-        json!({"sequence": "main", "cancel": {"rollout": "none"}}),
-    );
+    rig.apply_spec("action/wrong", json!({"sequence": "main", "cancel": {"rollout": "none"}}));
     assert_health(&rig, "main", UNSEEN);
     assert_health(&rig, "action/wrong", UNSEEN);
 
@@ -71,10 +57,7 @@ fn health_follows_sequences_and_actions() {
     assert_follows(&rig, "action/wrong", "Stalled", "Degraded");
 
     let pause = json!({"rollout": rig.hub.person().live_rollout("CONTROL_PLANE")});
-    rig.apply_spec(
-        "action/pause",
-        json!({"sequence": "main", "pause": pause, "expiresAt": in_an_hour()}),
-    );
+    rig.apply_spec("action/pause", json!({"sequence": "main", "pause": pause, "expiresAt": in_an_hour()}));
     rig.advance_until_ready("action/pause");
     assert_follows(&rig, "action/pause", "Ready", "Healthy");
     rig.wait_condition("main", "Held");
@@ -84,8 +67,7 @@ fn health_follows_sequences_and_actions() {
     // A healthy status says nothing of a newer spec.
     operator.kill();
     let selector = json!({"labelSelector": "resource.labels.canary == 'true'"});
-    let no_catch_all =
-        json!([{"fleetProjects": ["acme-dev"], "soakDuration": "1h", "clusterSelector": selector}]);
+    let no_catch_all = json!([{"fleetProjects": ["acme-dev"], "soakDuration": "1h", "clusterSelector": selector}]);
     rig.patch_spec("main", json!({"stages": no_catch_all}));
     assert_health(&rig, "main", UNSEEN);
 
@@ -98,25 +80,14 @@ fn the_component_adds_the_script_to_argocd_cm() {
     let dir = tempfile::tempdir().unwrap();
     fs::create_dir(dir.path().join("argocd")).unwrap();
     for file in ["kustomization.yaml", "health.lua"] {
-        fs::copy(
-            repo("config/argocd").join(file),
-            dir.path().join("argocd").join(file),
-        )
-        .unwrap();
+        fs::copy(repo("config/argocd").join(file), dir.path().join("argocd").join(file)).unwrap();
     }
-    let config_map =
-        "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm}, data: {url: kept}}";
+    let config_map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: argocd-cm}, data: {url: kept}}";
     fs::write(dir.path().join("cm.yaml"), config_map).unwrap();
     let kustomization = "{namespace: argocd, resources: [cm.yaml], components: [argocd]}";
     fs::write(dir.path().join("kustomization.yaml"), kustomization).unwrap();
 
-    let built = run(
-        command(tool("kubectl"), dir.path())
-            .arg("kustomize")
-            .arg(dir.path()),
-        "",
-    )
-    .ok();
+    let built = run(command(tool("kubectl"), dir.path()).arg("kustomize").arg(dir.path()), "").ok();
     let built: Value = serde_saphyr::from_str(&built).unwrap();
     let script = read(repo("config/argocd/health.lua"));
     assert_eq!(built["metadata"]["name"], "argocd-cm");

@@ -7,28 +7,11 @@ use crate::support::*;
 /// Installs a chart that holds the sample, with `from` replaced by `to`.
 fn install(rig: &Rig, timeout: &str, (from, to): (&str, &str)) -> Output {
     let chart = tempfile::tempdir().unwrap();
-    fs::write(
-        chart.path().join("Chart.yaml"),
-        "{apiVersion: v2, name: sequences, version: 1.0.0}",
-    )
-    .unwrap();
+    fs::write(chart.path().join("Chart.yaml"), "{apiVersion: v2, name: sequences, version: 1.0.0}").unwrap();
     fs::create_dir(chart.path().join("templates")).unwrap();
-    fs::write(
-        chart.path().join("templates/main.yaml"),
-        sample("dev-staging-prod").replace(from, to),
-    )
-    .unwrap();
+    fs::write(chart.path().join("templates/main.yaml"), sample("dev-staging-prod").replace(from, to)).unwrap();
     let chart = chart.path().to_str().unwrap();
-    rig.cluster.helm(&[
-        "install",
-        "sequences",
-        chart,
-        "-n",
-        &rig.name,
-        "--wait",
-        "--timeout",
-        timeout,
-    ])
+    rig.cluster.helm(&["install", "sequences", chart, "-n", &rig.name, "--wait", "--timeout", timeout])
 }
 
 const UNCHANGED: (&str, &str) = ("", "");

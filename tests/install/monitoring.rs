@@ -5,30 +5,19 @@ use std::collections::BTreeSet;
 use crate::support::*;
 
 fn rules() -> Vec<Value> {
-    let file: Value =
-        serde_saphyr::from_str(&read(repo("charts/rollseq/files/alerts.yaml"))).unwrap();
-    items(&file["groups"])
-        .iter()
-        .flat_map(|group| items(&group["rules"]))
-        .collect()
+    let file: Value = serde_saphyr::from_str(&read(repo("charts/rollseq/files/alerts.yaml"))).unwrap();
+    items(&file["groups"]).iter().flat_map(|group| items(&group["rules"])).collect()
 }
 
 fn dashboard_queries() -> Vec<String> {
-    let dashboard: Value =
-        serde_json::from_str(&read(repo("config/grafana/dashboard.json"))).unwrap();
-    let targets = items(&dashboard["panels"])
-        .into_iter()
-        .flat_map(|panel| items(&panel["targets"]));
-    targets
-        .map(|target| target["expr"].as_str().unwrap().to_owned())
-        .collect()
+    let dashboard: Value = serde_json::from_str(&read(repo("config/grafana/dashboard.json"))).unwrap();
+    let targets = items(&dashboard["panels"]).into_iter().flat_map(|panel| items(&panel["targets"]));
+    targets.map(|target| target["expr"].as_str().unwrap().to_owned()).collect()
 }
 
 fn metrics_in(promql: &str) -> impl Iterator<Item = String> {
     let words = promql.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    words
-        .filter(|word| word.starts_with("rollseq_"))
-        .map(str::to_owned)
+    words.filter(|word| word.starts_with("rollseq_")).map(str::to_owned)
 }
 
 #[test]
@@ -39,15 +28,9 @@ fn every_panel_has_data_and_every_rule_reads_real_metrics() {
 
     let mut unseen = BTreeSet::new();
     for query in dashboard_queries() {
-        let query = query
-            .replace("$namespace", &rig.name)
-            .replace("$sequence", "main");
+        let query = query.replace("$namespace", &rig.name).replace("$sequence", "main");
         // The fallback would hide a wrong name.
-        unseen.insert(
-            query
-                .replace("$__rate_interval", "1m")
-                .replace(" or vector(0)", ""),
-        );
+        unseen.insert(query.replace("$__rate_interval", "1m").replace(" or vector(0)", ""));
     }
     assert!(unseen.len() > 10);
     for rule in rules() {
@@ -62,10 +45,7 @@ fn every_panel_has_data_and_every_rule_reads_real_metrics() {
         {"fleetProjects": ["acme-prod"], "soakDuration": "1h"},
     ]);
     rig.hub.control("timings", json!({"clusterUpgrade": "1h"}));
-    rig.apply_spec(
-        "main",
-        json!({"project": HOST_PROJECT, "stages": stages, "minControlPlaneVersion": "1.35"}),
-    );
+    rig.apply_spec("main", json!({"project": HOST_PROJECT, "stages": stages, "minControlPlaneVersion": "1.35"}));
     rig.advance_until_ready("main");
     let mut wait_for = |what: &str, step: Option<&str>| {
         eventually_ok(what, || {
@@ -92,10 +72,7 @@ fn every_alert_is_documented_and_tested() {
             continue;
         };
         let severity = rule["labels"]["severity"].as_str().unwrap();
-        assert!(
-            docs.contains(&format!("| `{alert}` | {severity} |")),
-            "docs/alerts.md lacks {alert}"
-        );
+        assert!(docs.contains(&format!("| `{alert}` | {severity} |")), "docs/alerts.md lacks {alert}");
         assert!(tests.contains(alert), "alerts.test.yaml lacks {alert}");
     }
 }

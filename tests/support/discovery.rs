@@ -15,12 +15,7 @@ pub struct Discovery {
 type Fit = Result<(), String>;
 
 fn collect_methods(resource: &Value, methods: &mut Vec<Value>) {
-    let values = |key: &str| {
-        resource[key]
-            .as_object()
-            .into_iter()
-            .flat_map(|map| map.values())
-    };
+    let values = |key: &str| resource[key].as_object().into_iter().flat_map(|map| map.values());
     methods.extend(values("methods").cloned());
     values("resources").for_each(|inner| collect_methods(inner, methods));
 }
@@ -32,9 +27,8 @@ fn path_fits(template: &str, path: &str) -> bool {
     let (wanted, actual) = (template.split('/'), path.split('/').skip(1));
     wanted_action == action
         && wanted.clone().count() == actual.clone().count()
-        && (wanted.zip(actual)).all(|(wanted, actual)| {
-            wanted == actual || (wanted.starts_with('{') && !actual.is_empty())
-        })
+        && (wanted.zip(actual))
+            .all(|(wanted, actual)| wanted == actual || (wanted.starts_with('{') && !actual.is_empty()))
 }
 
 fn text_fits(schema: &Value, text: &str) -> bool {
@@ -44,9 +38,7 @@ fn text_fits(schema: &Value, text: &str) -> bool {
         (_, Some("google-duration")) => {
             (text.strip_suffix('s')).is_some_and(|seconds| seconds.splitn(2, '.').all(is_number))
         }
-        (_, Some("google-datetime")) => {
-            text.ends_with('Z') && text.parse::<jiff::Timestamp>().is_ok()
-        }
+        (_, Some("google-datetime")) => text.ends_with('Z') && text.parse::<jiff::Timestamp>().is_ok(),
         _ => true,
     }
 }
@@ -55,9 +47,8 @@ impl Discovery {
     /// `tools` is the folder that `hack/tools.sh discovery` fills.
     pub fn load(tools: &Path) -> Self {
         let path = tools.join("gkehub.v1.json");
-        let text = std::fs::read(&path).unwrap_or_else(|error| {
-            panic!("{}: {error}: run `hack/tools.sh discovery`", path.display())
-        });
+        let text = std::fs::read(&path)
+            .unwrap_or_else(|error| panic!("{}: {error}: run `hack/tools.sh discovery`", path.display()));
         let document: Value = serde_json::from_slice(&text).unwrap();
         let mut methods = Vec::new();
         collect_methods(&document, &mut methods);
@@ -68,9 +59,8 @@ impl Discovery {
     #[track_caller]
     pub fn assert_fits(&self, journal: &[Value]) {
         let credentials = ["token", "metadata", "impersonate"];
-        let mut calls = (journal.iter())
-            .filter(|record| !credentials.iter().any(|verb| record["verb"] == *verb))
-            .peekable();
+        let mut calls =
+            (journal.iter()).filter(|record| !credentials.iter().any(|verb| record["verb"] == *verb)).peekable();
         assert!(calls.peek().is_some(), "no request reached Hub");
         for record in calls {
             if let Err(problem) = self.check_request(record).and(self.check_reply(record)) {
@@ -115,9 +105,9 @@ impl Discovery {
     fn check_mask(&self, message: &Value, mask: &str) -> Fit {
         let fields = self.resolve(message)["properties"].as_object().unwrap();
         for path in mask.split(',') {
-            let writable = fields.iter().any(|(name, schema)| {
-                name.eq_ignore_ascii_case(&path.replace('_', "")) && schema["readOnly"] != true
-            });
+            let writable = fields
+                .iter()
+                .any(|(name, schema)| name.eq_ignore_ascii_case(&path.replace('_', "")) && schema["readOnly"] != true);
             if !writable {
                 return Err(format!("updateMask: {path:?} is not a writable field"));
             }
@@ -134,19 +124,11 @@ impl Discovery {
             return self.check(&self.method(record)?["response"], &reply, "reply", false);
         }
         // Over HTTP an error is a status whose code is HTTP's, with the name of its own beside it.
-        let name = reply["error"]
-            .as_object_mut()
-            .and_then(|error| error.remove("status"));
-        if !name.is_some_and(|name| name.is_string()) || reply["error"]["code"] != record["status"]
-        {
+        let name = reply["error"].as_object_mut().and_then(|error| error.remove("status"));
+        if !name.is_some_and(|name| name.is_string()) || reply["error"]["code"] != record["status"] {
             return Err("an error needs its HTTP status as code, and a status".to_owned());
         }
-        self.check(
-            &json!({"$ref": "GoogleRpcStatus"}),
-            &reply["error"],
-            "error",
-            false,
-        )
+        self.check(&json!({"$ref": "GoogleRpcStatus"}), &reply["error"], "error", false)
     }
 
     fn resolve<'a>(&'a self, schema: &'a Value) -> &'a Value {
@@ -160,14 +142,11 @@ impl Discovery {
             ("integer", Value::Number(number)) => number.is_i64(),
             ("string", Value::String(text)) => text_fits(schema, text),
             ("array", Value::Array(items)) => {
-                return (items.iter())
-                    .try_for_each(|item| self.check(&schema["items"], item, at, is_input));
+                return (items.iter()).try_for_each(|item| self.check(&schema["items"], item, at, is_input));
             }
             ("object", Value::Object(fields)) => {
                 // An `Any` says what it holds. Not every such message is in the document.
-                let packed = value["@type"]
-                    .as_str()
-                    .and_then(|url| url.rsplit('.').next());
+                let packed = value["@type"].as_str().and_then(|url| url.rsplit('.').next());
                 let packed = packed.and_then(|name| self.document["schemas"].get(name));
                 let schema = packed.unwrap_or(schema);
                 for (name, value) in fields.iter().filter(|(name, _)| *name != "@type") {
@@ -185,7 +164,6 @@ impl Discovery {
             }
             _ => false,
         };
-        fits.then_some(())
-            .ok_or_else(|| format!("{at}: {value} does not fit"))
+        fits.then_some(()).ok_or_else(|| format!("{at}: {value} does not fit"))
     }
 }

@@ -7,10 +7,10 @@ rules:
   - apiGroups: [rollseq.dev]
     resources: [rolloutsequences]
     verbs: [get, list, watch, patch]
-  # Finished actions are deleted after a week.
+  # A finished action is annotated, so that a restore does not replay it, and deleted after a week.
   - apiGroups: [rollseq.dev]
     resources: [rolloutactions]
-    verbs: [get, list, watch, delete]
+    verbs: [get, list, watch, patch, delete]
   - apiGroups: [rollseq.dev]
     resources: [rolloutsequences/status, rolloutactions/status]
     verbs: [update, patch]
