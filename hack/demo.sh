@@ -30,7 +30,7 @@ progress() {
     {{- end}}{{end}}'
 }
 
-# Skips from one soak's end to the next, printing each change of status, until the rollouts are over.
+# Skips a day at a time while the stages soak, printing each change of status, until the end.
 follow() {
   local shown="" now deadline=$((SECONDS + 300))
   while :; do
@@ -51,6 +51,9 @@ act "1. A RolloutSequence says in which order fleets upgrade, and the lowest ver
 show cat config/samples/dev-staging-prod.yaml
 show kubectl apply -f config/samples/dev-staging-prod.yaml
 holds Ready
+# A new sequence has no target yet, so even 1.34 is rolled out. Skip to the end of that.
+emulator clock '{"advance": "30d"}'
+holds RolledOut
 show kubectl get rseq
 
 act "2. Raising the minimums starts one rollout for control planes and one for nodes."

@@ -12,8 +12,8 @@ imagePullSecrets: []
 replicas: 2
 
 operator:
-  # Part of the owner mark on Hub. Changing it makes the sequences that this operator
-  # created look like somebody else's.
+  # Part of the owner mark on Hub. If rollseq runs in several clusters, give each its own.
+  # Changing it makes the sequences that this operator created look like somebody else's.
   instance: default
   hubEndpoint: https://gkehub.googleapis.com
   # How often Hub is read at rest, and while a rollout is active.

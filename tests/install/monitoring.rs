@@ -22,7 +22,7 @@ fn metrics_in(promql: &str) -> impl Iterator<Item = String> {
 
 #[test]
 fn every_panel_has_data_and_every_rule_reads_real_metrics() {
-    let rig = Rig::with_hub(Hub::stopped_clock());
+    let rig = Rig::with_hub(Hub::with_world(json!({"timings": {"clusterUpgrade": "1h"}})));
     let mut operator = rig.operator().start();
     let prometheus = Prometheus::scraping(&[&operator.address()]);
 
@@ -39,28 +39,23 @@ fn every_panel_has_data_and_every_rule_reads_real_metrics() {
         unseen.extend(metrics_in(promql));
     }
 
-    // No one moment has every series, so take a rollout through upgrading, soaking and a closed gate.
+    // No one moment has every series, so take a rollout through upgrading, a gated soak and a pause.
     let stages = json!([
-        {"fleetProjects": ["acme-dev"], "soakDuration": "1m", "exitGate": {"approval": true}},
+        {"fleetProjects": ["acme-dev"], "soakDuration": "1d", "exitGate": {"approval": true}},
         {"fleetProjects": ["acme-prod"], "soakDuration": "1h"},
     ]);
-    rig.hub.control("timings", json!({"clusterUpgrade": "1h"}));
     rig.apply_spec("main", json!({"project": HOST_PROJECT, "stages": stages, "minControlPlaneVersion": "1.35"}));
-    rig.advance_until_ready("main");
-    let mut wait_for = |what: &str, step: Option<&str>| {
-        eventually_ok(what, || {
+    let mut wait_for = |metric: &str| {
+        eventually_ok(&format!("each query on {metric} has data"), || {
             unseen.retain(|query| prometheus.query(query).is_empty());
-            if !unseen.iter().any(|query| query.contains(what)) {
-                return Ok(());
-            }
-            step.inspect(|step| rig.hub.advance(step));
-            Err(format!("no data for: {unseen:#?}"))
+            if unseen.iter().any(|query| query.contains(metric)) { Err(format!("{unseen:#?}")) } else { Ok(()) }
         });
     };
-    wait_for("rollseq_rollout_stage_running_since", None);
-    wait_for("rollseq_gate_lapse", Some("10m"));
-    wait_for("rollseq_rollout_paused_since", Some("6h"));
-    wait_for("rollseq_", None);
+    wait_for("rollseq_rollout_stage_running_since");
+    rig.hub.advance("2h");
+    wait_for("rollseq_gate_lapse");
+    rig.patch_spec("main", json!({"pauseRollouts": true}));
+    wait_for("rollseq_");
 }
 
 #[test]
