@@ -3,8 +3,6 @@ export ROLLSEQ_TOOLS ?= $(CURDIR)/.tools
 export RUST_TEST_THREADS ?= 6
 
 BIN := $(ROLLSEQ_TOOLS)/bin
-# tests/independent needs gcloud, which is 1 GB, so it has a target of its own.
-SUITES := $(filter-out independent,$(patsubst tests/%/main.rs,%,$(wildcard tests/*/main.rs)) $(patsubst tests/%.rs,%,$(wildcard tests/*.rs)))
 
 .PHONY: help build tools demo sandbox test test-independent test-alerts test-packages lint generate
 
@@ -25,9 +23,9 @@ demo: ## Watch an upgrade cross three fleets, with no cluster and no Google acco
 sandbox: ## Start what the demo starts, and leave it up
 
 test: tools ## Run the unit, planner, emulator, end-to-end and install tests
-	cargo test --locked --no-fail-fast --lib --bins $(SUITES:%=--test %)
+	cargo test --locked --no-fail-fast
 
-test-independent: tools ## Check against real gcloud and Google's discovery document
+test-independent: tools ## Check against real gcloud and Google's discovery document (a 1 GB download)
 	@hack/tools.sh gcloud discovery
 	cargo test --locked --test independent
 
