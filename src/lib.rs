@@ -1,6 +1,7 @@
 //! A Kubernetes operator for GKE rollout sequences.
 
 pub mod api;
+pub mod cli;
 pub mod controller;
 pub mod emulator;
 pub mod hub;

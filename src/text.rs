@@ -13,7 +13,7 @@ pub fn clip(text: &str, limit: usize) -> String {
         .collect()
 }
 
-fn steers_a_terminal(c: char) -> bool {
+pub fn steers_a_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -139,22 +139,28 @@ impl Config {
         Ok(())
     }
 
+    /// What a namespace may use; `None` when it is not served.
+    pub fn grant(&self, own_namespace: &str, namespace: &str) -> Option<Grant> {
+        if namespace == own_namespace {
+            let providers = self.metric_providers.iter().map(|provider| provider.name.clone()).collect();
+            return Some(Grant { projects: None, providers });
+        }
+        let tenant = self.tenants.iter().find(|tenant| tenant.namespace == namespace)?;
+        let projects = tenant.projects.iter().map(|project| bare_project(project).to_owned()).collect();
+        Some(Grant { projects: Some(projects), providers: tenant.metric_providers.clone() })
+    }
+
     pub(super) fn tenants(&self, own_namespace: &str, google: &Arc<Google>) -> anyhow::Result<Tenants> {
-        let providers = self.metric_providers.iter().map(|provider| provider.name.clone()).collect();
-        let own = Tenant { grant: Grant { projects: None, providers }, identity: google.identity(None) };
-        let mut tenants = Tenants::from([(own_namespace.to_owned(), own)]);
-        for (index, tenant) in self.tenants.iter().enumerate() {
-            ensure!(
-                tenant.namespace != own_namespace,
+        if let Some(index) = self.tenants.iter().position(|tenant| tenant.namespace == own_namespace) {
+            bail!(
                 "tenants[{index}].namespace: {own_namespace} is the operator's own namespace, which may use everything; remove the entry"
             );
-            let projects = tenant.projects.iter().map(|project| bare_project(project).to_owned()).collect();
-            let grant = Grant { projects: Some(projects), providers: tenant.metric_providers.clone() };
-            tenants.insert(
-                tenant.namespace.clone(),
-                Tenant { grant, identity: google.identity(tenant.service_account.clone()) },
-            );
         }
-        Ok(tenants)
+        let listed = self.tenants.iter().map(|tenant| (tenant.namespace.as_str(), tenant.service_account.clone()));
+        let served = listed.chain([(own_namespace, None)]).filter_map(|(namespace, account)| {
+            let grant = self.grant(own_namespace, namespace)?;
+            Some((namespace.to_owned(), Tenant { grant, identity: google.identity(account) }))
+        });
+        Ok(served.collect())
     }
 }

@@ -76,7 +76,7 @@ fn instance(text: &str) -> Result<String, &'static str> {
     is_sequence_id(text).then(|| text.to_owned()).ok_or(advice)
 }
 
-pub(super) fn namespace(text: &str) -> Result<String, &'static str> {
+pub fn namespace(text: &str) -> Result<String, &'static str> {
     let valid = is_sequence_id(&format!("n{}", text.get(1..).unwrap_or("-")))
         && text.starts_with(|c: char| c.is_ascii_lowercase() || c.is_ascii_digit());
     valid.then(|| text.to_owned()).ok_or("must be the name of a namespace, such as payments")

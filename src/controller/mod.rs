@@ -18,7 +18,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 pub use config::Config;
-pub use flags::Flags;
+pub use flags::{Flags, namespace};
 pub use reconcile::{Next, StoreError, World, observe, reconcile};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info};

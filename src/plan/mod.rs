@@ -12,6 +12,7 @@ mod create;
 mod deletion;
 mod diff;
 mod edit;
+mod forecast;
 mod gates;
 mod holds;
 mod input;
@@ -34,6 +35,7 @@ mod verdict;
 
 pub use action_outcomes::plan_orphans;
 pub use conditions::undecodable;
+pub use forecast::{Effect, Forecast, forecast};
 pub use input::*;
 pub use journal::{Answer, answer};
 pub use output::*;

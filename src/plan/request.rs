@@ -141,7 +141,7 @@ fn hub_is_locked(pass: &Pass<'_>) -> bool {
         || pass.records.writes.iter().any(|record| record.state == WriteState::Accepted && on_sequence(record.verb))
 }
 
-fn on_first_stage(rollout: &Rollout, kind: UpgradeType) -> bool {
+pub fn on_first_stage(rollout: &Rollout, kind: UpgradeType) -> bool {
     rollout.kind().is_none_or(|its| its == kind) && rollout.current_stage().is_none_or(|stage| stage.stage_number <= 1)
 }
 
