@@ -15,7 +15,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
-        with: {persist-credentials: false}
+        # `cargo install --git` reads this clone, so it must not be shallow.
+        with: {persist-credentials: false, fetch-depth: 0}
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - run: .ci/run
 
