@@ -10,8 +10,9 @@ const UNITS: [(char, u64); 4] = [('d', 86_400), ('h', 3600), ('m', 60), ('s', 1)
 
 /// Reads days, hours, minutes and seconds. Other units are refused: `1M` would be a month.
 pub fn parse(text: &str) -> Option<Duration> {
-    let known = |c: char| c.is_ascii_digit() || UNITS.iter().any(|(unit, _)| *unit == c);
-    text.chars().all(known).then(|| humantime::parse_duration(text).ok())?
+    let is_unit = |c: char| UNITS.iter().any(|(unit, _)| *unit == c);
+    let plain = text.split_terminator(is_unit).all(|number| number.parse::<u64>().is_ok());
+    plain.then(|| humantime::parse_duration(text).ok())?
 }
 
 /// The shortest spelling that [`parse`] reads, to the second.

@@ -230,6 +230,7 @@ record! {
 record! {
     RolloutRecord {
         origin: Origin,
+        unlisted_since: Option<Timestamp>,
         /// The pause actions that hold it: who asked, by action.
         paused_by: BTreeMap<String, String>,
         /// The check that reached its failure limit, in words.

@@ -9,7 +9,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{ClusterSummary, Config, HubError, Operation, Rollout, Sequence, UpgradeRequest};
-use crate::{api::records::FailureKind, text::last_segment};
+use crate::{
+    api::records::FailureKind,
+    text::{clip, last_segment},
+};
 
 const MAX_PAGES: usize = 200;
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
@@ -101,8 +104,12 @@ impl<T: Transport> Hub<'_, T> {
         // The list also holds the rollouts of earlier sequences, even ones of the same name.
         rollouts.retain(|rollout| {
             let outlived = rollout.create_time.is_some() && rollout.create_time < sequence.create_time;
-            last_segment(&rollout.rollout_sequence) == id && !outlived && !rollout.id().is_empty()
+            last_segment(&rollout.rollout_sequence) == id && !outlived
         });
+        // Ids go into status, Events and commands as they are.
+        if rollouts.iter().any(|rollout| rollout.id().is_empty() || clip(rollout.id(), 128) != rollout.id()) {
+            return Err(HubError::unanswered("unreadable reply: a rollout without a usable name"));
+        }
         rollouts.sort_by(|a, b| (a.create_time, &a.name).cmp(&(b.create_time, &b.name)));
         rollouts.dedup_by(|a, b| a.name == b.name);
         Ok(Snapshot { sequence: Some(sequence), rollouts, operations })

@@ -97,6 +97,10 @@ pub fn admit<'a>(pass: &mut Pass<'a>, view: View<'a>) -> Vec<Begun<'a>> {
             action_outcomes::end(pass, object, outcome);
             continue;
         }
+        if let Some(outcome) = withdraw_if_refused(pass, view, &action) {
+            action_outcomes::end(pass, object, outcome);
+            continue;
+        }
         if !begun {
             pass.records.actions.push(ActionRecord {
                 name: object.name_any(),
@@ -107,6 +111,24 @@ pub fn admit<'a>(pass: &mut Pass<'a>, view: View<'a>) -> Vec<Begun<'a>> {
         underway.push(action);
     }
     underway
+}
+
+/// Takes back a pause or a resume that Hub has refused for good, before `holds` would send it again.
+fn withdraw_if_refused(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) -> Option<Outcome> {
+    let rollout = view.rollout(action.act.rollout()?)?;
+    let draft = match action.act {
+        Act::Pause(_) if !rollout.is_paused() => holds::pause_draft(rollout, &action.cause()),
+        Act::Resume(_) if rollout.is_paused() => holds::resume_draft(rollout),
+        _ => return None,
+    };
+    let Attempt { verdict, refused: true } = pass.attempt(&draft, Reason::Steering) else { return None };
+    let record = pass.rollout_record(rollout.id());
+    match action.act {
+        Act::Pause(_) => drop(record.paused_by.remove(&action.object.name_any())),
+        _ => record.pause = None,
+    }
+    pass.forget(draft.write.verb, rollout.id());
+    Some(not_done(verdict.reason, verdict.message))
 }
 
 /// The live rollout that an action is about, or how the action ends without one.
@@ -267,19 +289,14 @@ pub fn carry_out_others(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_
 
 /// The hold is recorded, and `holds` does the pausing.
 fn follow_pause(pass: &mut Pass<'_>, rollout: &Rollout, action: &Begun<'_>) -> Ending {
-    let (id, name) = (rollout.id(), action.object.name_any());
+    let id = rollout.id();
     if pass.rollout_record(id).paused_by.is_empty() {
         return Ok(done(Reason::Done, format!("Held rollout {id}, and a later resume action lifted that."), id));
     }
     if rollout.is_paused() && !pass.in_flight(Verb::Resume, id) {
         return Ok(done(Reason::Done, format!("Rollout {id} is paused until a resume action."), id));
     }
-    let attempt = pass.attempt(&holds::pause_draft(rollout, &action.cause()), Reason::Steering);
-    if !attempt.refused || pass.write.as_ref().is_some_and(|write| write.subject == id) {
-        return Err(attempt.verdict);
-    }
-    pass.rollout_record(id).paused_by.remove(&name);
-    Ok(not_done(attempt.verdict.reason, attempt.verdict.message))
+    Err(pass.attempt(&holds::pause_draft(rollout, &action.cause()), Reason::Steering).verdict)
 }
 
 /// The holds are lifted, and `holds` does the resuming.
@@ -293,15 +310,9 @@ fn follow_resume(pass: &mut Pass<'_>, rollout: &Rollout) -> Ending {
             id,
         ));
     }
-    let attempt = pass.attempt(&holds::resume_draft(rollout), Reason::Steering);
-    if attempt.refused && pass.write.as_ref().is_none_or(|write| write.subject != id) {
-        pass.rollout_record(id).pause = None;
-        pass.forget(Verb::Resume, id);
-        return Ok(not_done(attempt.verdict.reason, attempt.verdict.message));
-    }
     let owed = pass.rollout_record(id).pause.is_some() || pass.sent(Verb::Resume, id).is_some();
     if rollout.is_paused() && owed || pass.in_flight(Verb::Pause, id) {
-        return Err(attempt.verdict);
+        return Err(pass.attempt(&holds::resume_draft(rollout), Reason::Steering).verdict);
     }
     Ok(done(
         Reason::Done,

@@ -65,10 +65,18 @@ pub fn answer(
             fail(&mut record, error, now);
             honour_hint(memory, &record, error, settings, now);
             let note = format!("Asked Hub to {}, and got: {error}", write.summary);
-            (record.failure != before.failure).then(|| Event::warning(format!("{}Failed", write.verb), note))
+            (record.failure != before.failure).then(|| setback(write.verb, error, note))
         }
     };
     Some(Answer { before: before.clone(), after: record, event })
+}
+
+/// Hub's lock and an occupied stage 1 are part of a sound run, so they raise no warning.
+fn setback(verb: Verb, error: &HubError, note: String) -> Event {
+    match error.kind {
+        FailureKind::Busy | FailureKind::ActiveRolloutExists => Event::normal(format!("{verb}Deferred"), note),
+        _ => Event::warning(format!("{verb}Failed"), note),
+    }
 }
 
 fn fail(record: &mut WriteRecord, error: &HubError, now: Timestamp) {
@@ -127,7 +135,7 @@ fn conclude(pass: &mut Pass<'_>, record: &mut WriteRecord, operation: &Operation
     honour_hint(&mut pass.memory, record, &error, pass.settings, pass.now);
     if record.failure != known {
         let note = format!("Operation {} failed: {error}", clip(operation.id(), 256));
-        pass.events.push(Event::warning(format!("{}Failed", record.verb), note));
+        pass.events.push(setback(record.verb, &error, note));
     }
     if record.verb == Verb::Create && error.kind != FailureKind::AlreadyExists {
         let earlier = pass.records.failed_create.take().map(|failed| failed.failure);

@@ -40,18 +40,11 @@ pub(super) fn mark(pass: &Pass<'_>) -> String {
 
 /// Decides whose the sequence is, and starts the records afresh when it is a new one.
 pub(super) fn establish(pass: &mut Pass<'_>, sequence: &Sequence) -> Owner {
-    if pass.records.uid != sequence.uid {
+    let uid = clip(&sequence.uid, 128);
+    if pass.records.uid != uid {
         let Records { echoes, failed_create, mut writes, actions, label_keys, .. } = std::mem::take(&mut pass.records);
         writes.retain(|record| record.verb == Verb::Create);
-        pass.records = Records {
-            uid: sequence.uid.clone(),
-            echoes,
-            failed_create,
-            writes,
-            actions,
-            label_keys,
-            ..Records::default()
-        };
+        pass.records = Records { uid, echoes, failed_create, writes, actions, label_keys, ..Records::default() };
     }
     let owner = match sequence.config.labels.get(OWNER_LABEL) {
         Some(found) if *found == mark(pass) => Owner::Us,

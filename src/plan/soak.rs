@@ -69,14 +69,22 @@ pub fn in_force<'p>(pass: &'p Pass<'_>, number: i32) -> Option<&'p StageRecord> 
 }
 
 pub fn track(pass: &mut Pass<'_>, view: View<'_>) {
-    // A rollout that a late read leaves out is not over, so its record stays while it is in status.
-    let known: Vec<_> = pass.status.rollouts.iter().filter(|old| old.is_live()).map(|old| old.id.clone()).collect();
-    let live = |id: &String| view.rollout(id).map_or(known.contains(id), Rollout::is_live);
+    let now = pass.now;
+    // A late read may leave a rollout out, and must not cost it its holds.
+    for (id, record) in &mut pass.records.rollouts {
+        record.unlisted_since = view.rollout(id).is_none().then(|| record.unlisted_since.unwrap_or(now));
+    }
+    let missing = pass
+        .records
+        .rollouts
+        .iter()
+        .filter(|(_, record)| record.unlisted_since.is_some_and(|since| !pass.settled(since)));
+    let missing: Vec<_> = missing.map(|(id, _)| id.clone()).collect();
+    let live = |id: &String| view.rollout(id).map_or(missing.contains(id), Rollout::is_live);
     let on_rollout = |verb| matches!(verb, Verb::Cancel | Verb::Pause | Verb::Resume | Verb::ForceCompleteStage);
     pass.records.rollouts.retain(|id, _| live(id));
     pass.records.writes.retain(|record| !on_rollout(record.verb) || live(&record.subject));
     pass.memory.retries.retain(|(verb, id), _| !on_rollout(*verb) || live(id));
-    let now = pass.now;
     for rollout in view.live() {
         let clock = &mut pass.rollout_record(rollout.id()).soak;
         *clock = rollout.current_stage().and_then(|stage| tick(clock.take(), rollout, stage, now));

@@ -13,6 +13,9 @@ use crate::{
     text::list,
 };
 
+/// Twice the longest selector. What is longer is no respelling.
+const MAX_ECHO: usize = 4096;
+
 /// Sixteen hex digits.
 pub fn digest(text: &str) -> String {
     Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
@@ -111,7 +114,7 @@ pub fn stored_echoes(sent: &Spelling, stored: &Spelling) -> Vec<Echo> {
 }
 
 fn echo(sent: &str, echoed: &str) -> Option<Echo> {
-    (sent != echoed && !sent.is_empty() && !echoed.is_empty())
+    (sent != echoed && !sent.is_empty() && (1..=MAX_ECHO).contains(&echoed.len()))
         .then(|| Echo { sent: sent.into(), echoed: echoed.into() })
 }
 

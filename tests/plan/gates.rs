@@ -1,0 +1,194 @@
+use rollseq::{
+    api::{ConditionType::Held, GateStatus},
+    hub::Mutation,
+    plan::Reading,
+};
+
+use crate::case::*;
+
+const PROMOTE: &str = "complete r1 1";
+
+fn r1() -> Rollout {
+    control_plane("r1", V35).at(1, "SOAKING")
+}
+
+fn approval() -> Value {
+    json!({"approval": true})
+}
+
+fn check() -> Value {
+    json!({"checks": [{"name": "errors", "provider": "prom", "query": "errors", "min": 0, "max": 1}]})
+}
+
+fn gated_stage(gate: Value) -> Value {
+    merged(stage("dev", "1h"), json!({"exitGate": gate}))
+}
+
+/// r1 has just begun its soak of 1h on a gated stage.
+fn gated(gate: Value) -> Case {
+    let mut case = Case::new();
+    case.spec(json!({"stages": [gated_stage(gate), stage("prod", "1h")]}));
+    case.hub(json!({"stages": [stage("dev", "608400s"), stage("prod", "3600s")]})).listing([r1()]).expect(READY);
+    case
+}
+
+impl Case {
+    /// The check's query has just given these values.
+    fn reads_as(&mut self, values: Result<&[f64], &str>) -> &mut Self {
+        let query = self.last.as_ref().unwrap().queries[0].0.clone();
+        let values = values.map(<[f64]>::to_vec).map_err(str::to_owned);
+        self.readings.insert(query, Reading { asked: self.now, answered: self.now, values });
+        self
+    }
+
+    fn gate(&self) -> &GateStatus {
+        self.status().rollouts[0].stages[0].gate.as_ref().unwrap()
+    }
+
+    fn approve(&mut self) -> &mut Self {
+        self.act("ok", json!({"approve": {"rollout": "r1", "stage": 1}, "requestedBy": "on-call"}))
+    }
+
+    fn hub_pauses(&mut self) -> &mut Self {
+        self.expect("pause r1").succeeds().listing([r1().paused("USER")]).expect(READY)
+    }
+}
+
+#[test]
+fn hub_gets_the_longer_soak_and_loses_it_with_the_gate() {
+    let soak = |case: &Case| match &case.write().mutation {
+        Mutation::Update { config, .. } => config.stages[0].soak_duration.0.as_secs(),
+        other => panic!("{other:?}"),
+    };
+    let gate = json!({"approval": true, "failOpenAfter": "2h"});
+    assert_eq!(
+        soak(Case::new().spec(json!({"stages": [gated_stage(gate), stage("prod", "1h")]})).expect("update stages")),
+        3 * 3600
+    );
+    assert_eq!(soak(gated(approval()).spec(spec()).expect("update stages")), 3600);
+}
+
+#[test]
+fn at_the_declared_soak_an_open_gate_promotes_and_a_closed_one_pauses() {
+    let table: [(Result<&[f64], &str>, &str, &str); 8] = [
+        (Ok(&[0.0, 1.0]), PROMOTE, "Open"),
+        (Ok(&[0.0, 1.5]), "pause r1", "CheckFailed"),
+        (Ok(&[-1.0]), "pause r1", "CheckFailed"),
+        (Ok(&[f64::INFINITY]), "pause r1", "CheckFailed"),
+        (Ok(&[5.0, f64::NAN]), "pause r1", "CheckFailed"),
+        (Ok(&[0.5, f64::NAN]), "pause r1", "NoData"),
+        (Ok(&[]), "pause r1", "NoData"),
+        (Err("parse error"), "pause r1", "NoData"),
+    ];
+    for (row, (values, expected, state)) in table.into_iter().enumerate() {
+        let mut case = gated(check());
+        case.after("59m").reads_as(values).expect(READY).after("1m");
+        assert_eq!((case.plan(), case.gate().state.to_string()), (expected.into(), state.into()), "row {row}");
+    }
+}
+
+#[test]
+fn a_pass_counts_only_when_it_is_recent_and_from_the_soak() {
+    let mut case = gated(check());
+    case.after("57m").reads_as(Ok(&[0.0])).after("3m").expect(READY);
+    assert!(case.last.as_ref().unwrap().queries[0].1, "a new reading is due");
+    let mut case = gated(check());
+    case.spec(json!({"stages": [merged(gated_stage(check()), json!({"soakDuration": "0s"})), stage("prod", "1h")]}));
+    case.hub(json!({"stages": [stage("dev", "604800s"), stage("prod", "3600s")]}))
+        .listing([r1().at(1, "RUNNING")])
+        .expect(READY);
+    case.reads_as(Ok(&[0.0]))
+        .expect(READY)
+        .after("1s")
+        .listing([r1()])
+        .expect(READY)
+        .reads_as(Ok(&[0.0]))
+        .expect(PROMOTE);
+}
+
+#[test]
+fn breaches_in_a_row_pause_at_once_until_a_resume() {
+    let mut case = gated(check());
+    for values in [&[2.0][..], &[2.0], &[0.0], &[2.0], &[], &[2.0]] {
+        case.after("1m").reads_as(Ok(values)).expect(READY).expect(READY);
+    }
+    case.after("1m").reads_as(Ok(&[2.5])).hub_pauses();
+    assert_eq!(
+        (case.condition(Held), case.gate().checks[0].value.as_deref()),
+        ("True/CheckFailed".into(), Some("2.5"))
+    );
+    case.after("2h").restart().reads_as(Ok(&[0.0])).expect(READY);
+    case.act("go", json!({"resume": {"rollout": "r1"}})).expect("resume r1").succeeds().listing([r1()]).expect(READY);
+    case.after("53m").reads_as(Ok(&[0.0])).expect(PROMOTE);
+}
+
+#[test]
+fn approval_may_come_before_or_after_the_soak() {
+    let mut early = gated(approval());
+    assert_eq!(early.approve().expect(READY).gate().approved_by.as_deref(), Some("on-call"));
+    early.restore_without_status().expect(READY).after("1h").expect(PROMOTE);
+    let mut late = gated(approval());
+    assert_eq!(late.after("1h").hub_pauses().condition(Held), "True/AwaitingApproval");
+    late.act("go", json!({"resume": {"rollout": "r1"}})).after("30m").expect(READY);
+    late.approve().expect("resume r1").succeeds().listing([r1()]).expect(PROMOTE);
+}
+
+#[test]
+fn only_a_soaking_stage_with_no_hold_is_completed() {
+    gated(approval()).approve().listing([r1().at(1, "RUNNING")]).after("2h").expect(READY);
+    gated(approval())
+        .approve()
+        .after("1h")
+        .spec(json!({"pauseRollouts": true}))
+        .expect("pause r1")
+        .accepted()
+        .expect("Reconciling/Steering");
+}
+
+#[test]
+fn a_closed_gate_pauses_when_hubs_soak_has_under_an_hour_left() {
+    let mut case = Case::new();
+    case.listing([r1()])
+        .expect(READY)
+        .after("1m")
+        .spec(json!({"stages": [gated_stage(approval()), stage("prod", "1h")]}))
+        .expect("pause r1");
+    assert_eq!(gated(approval()).gate().lapse_time.unwrap().to_string(), "2027-01-11T13:00:00Z");
+}
+
+#[test]
+fn a_gate_guards_its_stage_through_a_waiting_edit_and_an_invalid_spec() {
+    let edits = [
+        json!([stage("new", "1h"), gated_stage(approval()), stage("prod", "1h")]),
+        json!([stage("new", "1h"), stage("dev", "1h"), stage("prod", "1h")]),
+        json!([stage("prod", "1h")]),
+        json!([stage("dev", "1h"), merged(stage("prod", "1h"), json!({"exitGate": approval()}))]),
+    ];
+    for stages in edits {
+        let mut case = gated(approval());
+        case.spec(json!({"stages": stages})).restart().after("1h");
+        case.clone().expect("pause r1");
+        case.approve().expect(PROMOTE);
+    }
+}
+
+#[test]
+fn a_mandatory_rollout_is_not_held_and_is_tried_once() {
+    let mut case = gated(approval());
+    case.listing([r1().mandatory()]).after("1h").expect(PROMOTE).fails(http(400)).after("1d").restart().expect(READY);
+}
+
+#[test]
+fn soak_overrides_get_the_gates_addition_unless_holds_are_bypassed() {
+    let table = [
+        (json!({"soakDuration": "10m"}), json!({"1": "605400s", "2": "600s"})),
+        (json!({"soakDuration": "10m", "bypassHolds": true}), json!({"1": "600s", "2": "600s"})),
+        (json!({"bypassHolds": true}), json!({"1": "3600s"})),
+    ];
+    for (options, expected) in table {
+        let mut case = gated(approval());
+        case.act("a", json!({"upgrade": merged(json!({"type": "NODE", "version": V35}), options)})).plan();
+        let Mutation::Upgrade(request) = &case.write().mutation else { panic!() };
+        assert_eq!(json!(request)["soakDurationOverridePerStage"]["stageOverrides"], expected);
+    }
+}
