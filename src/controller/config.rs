@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path, sync::Arc};
 
 use anyhow::{Context, bail, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use url::Url;
 
 use crate::{
@@ -18,9 +18,9 @@ const MAX_BYTES: u64 = 1 << 20;
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list_or_nothing")]
     tenants: Vec<TenantConfig>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list_or_nothing")]
     pub(super) metric_providers: Vec<ProviderConfig>,
 }
 
@@ -30,7 +30,7 @@ struct TenantConfig {
     namespace: String,
     projects: Vec<String>,
     service_account: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list_or_nothing")]
     metric_providers: Vec<String>,
 }
 
@@ -40,6 +40,11 @@ pub(super) struct ProviderConfig {
     pub name: String,
     pub url: Option<String>,
     pub google_project: Option<String>,
+}
+
+/// A key whose entries are all commented out is null to YAML, and an empty list to its author.
+fn list_or_nothing<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
 }
 
 /// A namespace that is served.
