@@ -52,7 +52,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let config = flags.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
     let google = Google::new(flags.hub_endpoint.clone())
-        .with_context(|| format!("no usable Google credentials. {CREDENTIALS_ADVICE}"))?;
+        .map_err(|error| anyhow::anyhow!("no usable Google credentials: {error:#}. {CREDENTIALS_ADVICE}"))?;
     let kube = connect().await?;
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "rollseq".into());
     let operator = Arc::new(Operator {

@@ -61,7 +61,10 @@ impl DefaultCredentials {
 }
 
 fn build() -> Result<Credentials, HubError> {
-    Builder::default()
-        .build()
-        .map_err(|error| HubError::refused(FailureKind::NoCredentials, &format!("{:#}", anyhow::Error::new(error))))
+    Builder::default().build().map_err(|error| {
+        // The library does not say which file it could not read or parse.
+        let file = std::env::var("GOOGLE_APPLICATION_CREDENTIALS")
+            .unwrap_or("gcloud's application default credentials".into());
+        HubError::refused(FailureKind::NoCredentials, &format!("{file}: {error}"))
+    })
 }
