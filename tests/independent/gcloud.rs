@@ -56,12 +56,12 @@ impl<'a> Gcloud<'a> {
 }
 
 /// Nothing takes time but soaks, so no command meets the lock.
-fn instant_hub() -> Hub {
+pub fn instant_hub() -> Hub {
     let timings = json!({"operation": 0, "initializing": 0, "lock": 0, "clusterUpgrade": 0});
     Hub::with_world(json!({"timings": timings, "journalReplies": true}))
 }
 
-fn assert_journal_fits(hub: &Hub) {
+pub fn assert_journal_fits(hub: &Hub) {
     Discovery::load(&tools()).assert_fits(&items(&hub.inspect("journal")["requests"]));
 }
 

@@ -1,4 +1,4 @@
-//! The emulator against what Google itself publishes: gcloud, and the discovery document.
+//! The emulator and the operator against what Google itself publishes: gcloud, and the discovery document.
 
 #[path = "../support/discovery.rs"]
 mod discovery;
@@ -9,3 +9,4 @@ mod support;
 
 mod conformance;
 mod gcloud;
+mod operator;
