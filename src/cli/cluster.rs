@@ -4,11 +4,18 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
+use hyper_timeout::TimeoutConnector;
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::TokioExecutor,
+};
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
     api::{ApiResource, DynamicObject},
+    client::ConfigExt,
     config::{KubeConfigOptions, Kubeconfig},
 };
+use tower::{BoxError, ServiceBuilder};
 
 use crate::{api::RolloutSequence, controller, text::list};
 
@@ -46,7 +53,8 @@ impl Connection {
         // Its retries can take minutes, in silence.
         config.default_retry = false;
         let namespace = self.namespace.clone().unwrap_or(config.default_namespace.clone());
-        Ok(Cluster { client: config.try_into()?, namespace })
+        let client = if config.proxy_url.is_some() { config.try_into()? } else { direct(&config)? };
+        Ok(Cluster { client, namespace })
     }
 
     async fn config(&self) -> anyhow::Result<Config> {
@@ -64,6 +72,24 @@ impl Connection {
         let given = [("--context", self.context.clone()), ("--kubeconfig", kubeconfig)];
         given.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", quote(&value?)))).collect()
     }
+}
+
+/// kube's own client, but with Nagle's algorithm off: it holds a connection's first request for 40 ms.
+fn direct(config: &Config) -> kube::Result<Client> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
+    connector.set_connect_timeout(config.connect_timeout);
+    connector.set_read_timeout(config.read_timeout);
+    connector.set_reset_reader_on_write(config.reset_reader_on_write);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(legacy::Client::builder(TokioExecutor::new()).build(connector));
+    Ok(Client::new(service, &config.default_namespace))
 }
 
 /// One word for a shell.
@@ -112,7 +138,7 @@ pub fn no_sequence(name: Option<&str>, namespace: Option<&str>) -> String {
     let name = name.map(|name| format!(" {name}")).unwrap_or_default();
     match namespace {
         Some(namespace) => {
-            format!("Namespace {namespace} has no RolloutSequence{name}. Try -n, or `kubectl rollseq status -A`.")
+            format!("Namespace {namespace} has no RolloutSequence{name}. Try -n, or status -A.")
         }
         None => format!("The cluster has no RolloutSequence{name}."),
     }

@@ -9,7 +9,7 @@ use http::{
     HeaderMap, HeaderValue,
     header::{AUTHORIZATION, RETRY_AFTER},
 };
-use reqwest::{Client, RequestBuilder};
+use reqwest::{Client, ClientBuilder, RequestBuilder};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::Mutex;
@@ -24,6 +24,10 @@ const IMPERSONATION_REFRESH: Duration = Duration::from_secs(45 * 60);
 
 /// A client that neither repeats nor redirects a request: a repeat could start a second rollout.
 pub fn http_client(use_proxy: bool) -> reqwest::Result<Client> {
+    client_builder(use_proxy).build()
+}
+
+fn client_builder(use_proxy: bool) -> ClientBuilder {
     let builder = Client::builder()
         .user_agent(concat!("rollseq/", env!("CARGO_PKG_VERSION"), " (gzip)"))
         .connect_timeout(Duration::from_secs(10))
@@ -32,7 +36,7 @@ pub fn http_client(use_proxy: bool) -> reqwest::Result<Client> {
         .http2_keep_alive_interval(Duration::from_secs(10))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never());
-    if use_proxy { builder } else { builder.no_proxy() }.build()
+    if use_proxy { builder } else { builder.no_proxy() }
 }
 
 /// Sends a request, and reads its reply up to the size limit.
@@ -68,7 +72,10 @@ pub struct Google {
 impl Google {
     pub fn new(endpoint: Endpoint) -> anyhow::Result<Arc<Self>> {
         // A proxy would see a token that is sent to loopback in the clear.
-        let client = http_client(!endpoint.is_loopback())?;
+        let builder = client_builder(!endpoint.is_loopback());
+        // Without TLS, the system's roots need not be read.
+        let client =
+            if endpoint.hub("").starts_with("http:") { builder.tls_certs_only([]) } else { builder }.build()?;
         Ok(Arc::new(Self { endpoint, client, credentials: DefaultCredentials::new()? }))
     }
 

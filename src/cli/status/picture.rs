@@ -151,11 +151,12 @@ fn live(page: &mut Page, rollout: &RolloutStatus, now: Timestamp) {
             gate(page, found, stage.state != "PENDING", now);
         }
     }
+    let gate = rollout.current_stage().and_then(|stage| stage.gate.as_ref());
     for hold in &rollout.holds {
-        page.hang(
-            &format!("  {} ", paint(if hold.reason == Reason::CheckFailed { BAD } else { WARN }.bold(), "Held:")),
-            &safe(&hold.message),
-        );
+        let style = if hold.reason == Reason::CheckFailed { BAD } else { WARN };
+        // Why a gate is closed stands above.
+        let brief = gate.and_then(|gate| hold.message.strip_suffix(&format!(": {}", gate.message)));
+        page.hang(&format!("  {} ", paint(style.bold(), "Held:")), &safe(brief.unwrap_or(&hold.message)));
     }
 }
 
@@ -219,15 +220,13 @@ fn gate(page: &mut Page, gate: &GateStatus, begun: bool, now: Timestamp) {
         GateState::AwaitingApproval => (WARN, "gate closed:"),
         GateState::CheckFailed | GateState::NoData => (BAD, "gate closed:"),
     };
-    page.hang(&format!("{DETAIL}{} ", paint(style, state)), &paint(if begun { PLAIN } else { DIM }, &gate.message));
+    let unapproved = gate.needs_approval && gate.state != GateState::AwaitingApproval;
+    let why = format!("{}{}", gate.message, if unapproved { "; not approved yet" } else { "" });
+    page.hang(&format!("{DETAIL}{} ", paint(style, state)), &paint(if begun { PLAIN } else { DIM }, why));
     let mut item =
         |style, mark: char, text: String| page.hang(&format!("{DETAIL}  {} ", paint(style, mark)), &safe(text));
-    match &gate.approved_by {
-        Some(who) => item(GOOD, '✓', format!("approved by {who}")),
-        None if gate.needs_approval && gate.state != GateState::AwaitingApproval => {
-            item(DIM, '·', "not approved yet".into())
-        }
-        None => {}
+    if let Some(who) = &gate.approved_by {
+        item(GOOD, '✓', format!("approved by {who}"));
     }
     for CheckStatus { name, state, value, limit, breaches, message } in &gate.checks {
         let (style, mark) = match state {
