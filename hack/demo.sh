@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# `make demo`: an upgrade crosses three fleets, on a real API server and an emulated GKE Hub.
+# `make demo`: an upgrade crosses three fleets, and a gate stops a bad version,
+# on a real API server and an emulated GKE Hub.
 set -euo pipefail
 # shellcheck source=hack/stack.sh
 source "$(dirname "$0")/stack.sh"
@@ -22,29 +23,43 @@ holds() {
   kubectl wait rseq/main --for "condition=$1" --timeout "${2:-3m}" >/dev/null
 }
 
-# A line for each rollout of 1.35, with the state of each stage.
-progress() {
-  kubectl get rseq main -o go-template='
-    {{- range .status.rollouts}}{{if eq (slice .version 0 4) "1.35"}}
-      {{- printf "  %-14s" .type}}{{range .stages}}{{printf " %s: %-10s" .name .state}}{{end}}{{"\n"}}
-    {{- end}}{{end}}'
+# field JSONPATH: from the status of the sequence.
+field() {
+  kubectl get rseq main -o "jsonpath={.status$1}"
 }
 
-# Skips a day at a time while the stages soak, printing each change of status, until the end.
-follow() {
-  local shown="" now deadline=$((SECONDS + 300))
-  while :; do
-    now=$(progress)
-    [[ $now == "$shown" ]] || printf '\n%s\n' "$now"
-    shown=$now
-    if holds RolledOut 0s 2>/dev/null; then return; fi
+# becomes JSONPATH VALUE
+becomes() {
+  kubectl wait rseq/main --for "jsonpath={.status$1}=$2" --timeout 3m >/dev/null
+}
+
+# watch_while COMMAND...: shows `status --watch` until the command ends.
+watch_while() {
+  printf '\n$ kubectl rollseq status --watch\n'
+  setpriv --pdeathsig TERM kubectl rollseq status --watch &
+  local watcher=$!
+  "$@"
+  sleep 1
+  kill "$watcher"
+  wait "$watcher" || true
+}
+
+# Skips from one soak's end to the next, until the rollouts are over.
+skip_soaks() {
+  local states deadline=$((SECONDS + 300))
+  until holds RolledOut 0s 2>/dev/null; do
     ((SECONDS < deadline)) || { echo "The rollouts did not finish." >&2 && exit 1; }
-    [[ $now != *SOAKING* || $now == *RUNNING* ]] || emulator clock '{"advance": "1d"}'
+    states=$(field '.rollouts[*].stages[*].state')
+    [[ $states != *SOAKING* || $states == *RUNNING* ]] || emulator clock '{"advance": "1d"}'
     sleep 1.5
   done
 }
 
-act "Starting etcd, kube-apiserver, the GKE Hub emulator and the operator, all on loopback."
+held_for() {
+  becomes '.conditions[?(@.type=="Held")].reason' "$1"
+}
+
+act "Starting etcd, kube-apiserver, the GKE Hub emulator, Prometheus and the operator, all on loopback."
 start_stack "$@"
 
 act "1. A RolloutSequence says in which order fleets upgrade, and the lowest version they may run."
@@ -62,10 +77,34 @@ holds Ready
 show kubectl get rseq
 
 act "3. The upgrade crosses the stages, and status follows. The emulator skips the days of soak."
-follow
+watch_while skip_soaks
 show kubectl wait rseq/main --for condition=RolledOut
 
-act "4. Each write to Hub, and each step of a rollout, left an Event."
-show kubectl get events --sort-by .eventTime -o custom-columns=REASON:.reason,MESSAGE:.message
+act "4. Hub promotes by the clock alone. A gate makes the canary's exit depend on metrics and approval."
+show cat hack/demo-gated.yaml
+show kubectl apply -f hack/demo-gated.yaml
+holds Ready
+
+bad=1.35.7-gke.1000 good=1.35.8-gke.1000
+act "5. GKE releases $bad and rolls it out by itself. The canary burns, and the rollout stops before prod."
+emulator verdict "{\"version\": \"$bad\", \"bad\": true}"
+emulator publish "{\"version\": \"$bad\"}"
+held_for CheckFailed
+show kubectl rollseq status
+
+act "6. A person blocks the version, which cancels its rollout."
+show kubectl patch rseq main --type merge -p "{\"spec\": {\"blockedVersions\": [\"$bad\"]}}"
+holds Ready
+
+act "7. $good mends the canary. Its check passes, a person approves, and it reaches prod."
+emulator publish "{\"version\": \"$good\"}"
+held_for AwaitingApproval
+show kubectl rollseq status
+show kubectl rollseq approve --reason "canary looks good" --yes
+becomes .lastQualifiedVersions.controlPlane "$good"
+show kubectl rollseq status
+
+act "8. Each write to Hub, and each step of a rollout, left an Event. These are the last."
+kubectl get events --sort-by .eventTime --no-headers -o custom-columns=REASON:.reason,MESSAGE:.message | tail -n 20
 
 act "Done. \`make sandbox\` starts the same and leaves it up."

@@ -25,6 +25,7 @@ The sandbox is up. In another terminal:
   kubectl get rseq
   curl -sd '{"advance": "1d"}' \$ROLLSEQ_HUB_ENDPOINT/emulator/clock   # skip a soak
 
+Gates can use the provider "prod", a Prometheus at $prometheus_url: see hack/demo-gated.yaml.
 Metrics are at http://$(address operator)/metrics. The operator's log follows. Ctrl-C removes everything.
 
 TEXT

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Sourced by the demo and the sandbox: runs a control plane, the emulator and the operator on loopback,
-# and takes them down when the script ends.
+# Sourced by the demo and the sandbox: runs a control plane, the emulator, Prometheus and the operator on
+# loopback, and takes them down when the script ends.
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 ROLLSEQ_TOOLS=$(cd "${ROLLSEQ_TOOLS:-.tools}" && pwd)
@@ -57,6 +57,21 @@ emulator() {
   curl --silent --show-error --fail --output /dev/null --data "$2" "$ROLLSEQ_HUB_ENDPOINT/emulator/$1"
 }
 
+# Prometheus cannot report a port that the kernel chose, so this tries random ones.
+start_prometheus() {
+  local port
+  echo "scrape_configs: [{job_name: clusters, scrape_interval: 1s, static_configs: [{targets: ['$(address emulator)']}]}]" \
+    >"$stack/prometheus.yaml"
+  until [[ ${port:-} ]] && grep -q "Server is ready" "$stack/prometheus.log"; do
+    port=$((20000 + RANDOM % 12000))
+    background prometheus prometheus --config.file "$stack/prometheus.yaml" \
+      --storage.tsdb.path "$stack/prometheus" --web.listen-address "127.0.0.1:$port"
+    await Prometheus grep -q -e "Server is ready" -e "already in use" "$stack/prometheus.log"
+  done
+  prometheus_url=http://127.0.0.1:$port
+  echo "metricProviders: [{name: prod, url: '$prometheus_url'}]" >"$stack/config.yaml"
+}
+
 # start_stack [OPERATOR FLAG...]
 start_stack() {
   background control-plane hack/control-plane.sh "$stack/cluster" --remove
@@ -66,13 +81,14 @@ start_stack() {
   await "the emulator" address emulator
   ROLLSEQ_HUB_ENDPOINT=http://$(address emulator)
   export ROLLSEQ_HUB_ENDPOINT
+  start_prometheus
 
   # There is no kubelet, so the Deployment has no pods. The operator runs here, as its service account.
   helm install rollseq charts/rollseq --namespace rollseq-system --create-namespace --set replicas=0 >/dev/null
   await "the CRDs" kubectl get rolloutsequences,rolloutactions
   sed "s/token: \"[^\"]*\"/token: \"$(kubectl create token rollseq --duration 8760h)\"/" "$KUBECONFIG" >"$stack/operator.kubeconfig"
 
-  KUBECONFIG=$stack/operator.kubeconfig GCE_METADATA_HOST=$(address emulator) \
+  KUBECONFIG=$stack/operator.kubeconfig ROLLSEQ_CONFIG=$stack/config.yaml GCE_METADATA_HOST=$(address emulator) \
     background operator rollseq-operator --listen 127.0.0.1:0 --poll 1s --resync 5s --settle 30s "$@"
   await "the operator" address operator
 }
