@@ -4,7 +4,7 @@ export RUST_TEST_THREADS ?= 6
 
 BIN := $(ROLLSEQ_TOOLS)/bin
 
-.PHONY: help build tools demo sandbox test test-independent test-alerts test-packages lint generate
+.PHONY: help build tools demo sandbox test test-independent test-alerts test-packages bench lint generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -16,10 +16,10 @@ tools: ## Install what `make test` needs into .tools
 	@hack/tools.sh control-plane helm prometheus lua
 
 demo sandbox: build
-	@hack/tools.sh control-plane helm
+	@hack/tools.sh control-plane helm prometheus
 	@hack/$@.sh
 
-demo: ## Watch an upgrade cross three fleets, with no cluster and no Google account
+demo: ## Watch an upgrade cross three fleets and a gate stop a bad one, with no cluster or account
 sandbox: ## Start what the demo starts, and leave it up
 
 test: tools ## Run the unit, planner, emulator, end-to-end and install tests
@@ -35,6 +35,11 @@ test-alerts: ## Test the alert rules with promtool (Debian or Ubuntu)
 
 test-packages: tools ## Install from `cargo package` and from Git, and run the result
 	hack/test-packages.sh
+
+bench: tools ## Time the release build against gcloud, and measure its memory (about 15 minutes)
+	@hack/tools.sh gcloud
+	cargo build --locked --release --bins
+	ROLLSEQ_BIN=$(abspath $(or $(CARGO_TARGET_DIR),target))/release cargo test --locked --bench figures -- $(ONLY)
 
 lint: ## Run rustfmt, clippy, shellcheck, actionlint and helm lint
 	@hack/tools.sh linters helm

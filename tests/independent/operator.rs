@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    gcloud::{Gcloud, assert_journal_fits, instant_hub},
+    gcloud::{assert_journal_fits, instant_hub},
     support::*,
 };
 

@@ -15,6 +15,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod cluster;
+mod gcloud;
 mod http;
 mod hub;
 mod namespace;
@@ -27,6 +28,7 @@ mod rig;
 mod wait;
 
 pub use cluster::Cluster;
+pub use gcloud::Gcloud;
 pub use http::{HTTP, Reply, items, send};
 pub use hub::{HOST_PROJECT, Hub};
 pub use namespace::{Namespace, condition, in_an_hour, is_true, manifest, sample};
