@@ -164,6 +164,8 @@ record! {
         fields: Vec<String>,
         /// A digest of those fields on Hub before the write.
         before: String,
+        /// The same after it, if its operation has said.
+        after: String,
         /// The values that Hub might respell.
         sent: Spelling,
         /// Whether it changes stages, their projects or their selectors.

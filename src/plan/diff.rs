@@ -176,6 +176,7 @@ pub fn edit_record(sent: &Config, fields: &[&str], before: &Config, restages: bo
     EditRecord {
         fields: fields.iter().map(ToString::to_string).collect(),
         before: fingerprint(before, fields),
+        after: String::new(),
         sent: spelling::of(sent),
         restages,
     }

@@ -116,7 +116,16 @@ pub fn pause(pass: &mut Pass<'_>, view: View<'_>) {
             }
             continue;
         };
-        if rollout.is_paused() || pass.in_flight(Verb::Cancel, id) {
+        if rollout.is_paused() {
+            continue;
+        }
+        // Only a cancel that Hub has taken makes the pause needless.
+        let taken = |state| matches!(state, WriteState::Accepted | WriteState::Done);
+        if pass.in_flight(Verb::Cancel, id) && pass.sent(Verb::Cancel, id).is_some_and(|record| taken(record.state)) {
+            if frozen(pass, rollout) {
+                pass.note(pass.attempt(&cancel_draft(rollout, "it was asked to"), Reason::Steering).verdict);
+                pass.wait();
+            }
             continue;
         }
         if !pass.spec.observe_only {

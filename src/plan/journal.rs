@@ -132,6 +132,7 @@ fn conclude(pass: &mut Pass<'_>, record: &mut WriteRecord, operation: &Operation
     let error = HubError::from_operation(status);
     let known = record.failure.clone();
     fail(record, &error, pass.now);
+    record.time = pass.now;
     honour_hint(&mut pass.memory, record, &error, pass.settings, pass.now);
     if record.failure != known {
         let note = format!("Operation {} failed: {error}", clip(operation.id(), 256));
@@ -150,7 +151,8 @@ fn conclude(pass: &mut Pass<'_>, record: &mut WriteRecord, operation: &Operation
 fn learn_from(records: &mut Records, record: &mut WriteRecord, operation: &Operation) {
     if let Some((edit, stored)) = record.edit.as_mut().zip(operation.stored()) {
         spelling::learn(&mut records.echoes, spelling::stored_echoes(&edit.sent, &spelling::of(&stored)));
-        if diff::fingerprint(&stored, &edit.fields) == edit.before {
+        edit.after = diff::fingerprint(&stored, &edit.fields);
+        if edit.after == edit.before {
             // Only the spelling differed, so no read will ever show this write.
             edit.before.clear();
         }

@@ -7,9 +7,12 @@ use crate::{
 };
 
 fn shows(record: &WriteRecord, sequence: &Sequence) -> bool {
-    let changed =
-        |edit: &crate::api::records::EditRecord| diff::fingerprint(&sequence.config, &edit.fields) != edit.before;
-    record.state != WriteState::Refused && record.edit.as_ref().is_some_and(changed)
+    let Some(edit) = record.edit.as_ref().filter(|_| record.state != WriteState::Refused) else { return false };
+    let read = diff::fingerprint(&sequence.config, &edit.fields);
+    // A late read may also show a change that came between the one that we saw and our own.
+    let older = sequence.update_time.is_some() && sequence.update_time < record.hub_time;
+    let between = record.state == WriteState::Done && older && !edit.after.is_empty() && read != edit.after;
+    read != edit.before && !between
 }
 
 fn echoes_in(pass: &Pass<'_>, record: &WriteRecord, sequence: &Sequence) -> Vec<Echo> {

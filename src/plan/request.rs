@@ -19,7 +19,8 @@ use crate::{
     text::clip,
 };
 
-/// How long Hub's `active_rollout_exists` is a ground for force. Later, ask unforced again.
+/// How long Hub's `active_rollout_exists` is a ground for force, if `--settle` is not longer. Later,
+/// ask unforced again.
 const REFUSAL_STANDS: Duration = MINUTE;
 /// How far Hub's clock may be ahead of ours.
 const SKEW: Duration = MINUTE;
@@ -55,9 +56,10 @@ pub fn absorb(pass: &mut Pass<'_>, view: View<'_>) {
         let Some(upgrade) = record.upgrade.as_mut().filter(|upgrade| !upgrade.seen) else { continue };
         let found = match &upgrade.rollout {
             Some(id) => view.rollout(id),
-            None => {
-                fitting(view, upgrade.kind, &upgrade.version).find(|r| !upgrade.earlier.iter().any(|id| id == r.id()))
-            }
+            // A minimum never asks for a patch-only rollout, so such a one is someone else's.
+            None => fitting(view, upgrade.kind, &upgrade.version)
+                .filter(|rollout| upgrade.origin.minimum.is_none() || rollout.is_regular())
+                .find(|rollout| !upgrade.earlier.iter().any(|id| id == rollout.id())),
         };
         let Some(rollout) = found else { continue };
         (upgrade.rollout, upgrade.seen) = (Some(rollout.id().to_owned()), true);
@@ -121,8 +123,9 @@ pub fn pursue(pass: &mut Pass<'_>, view: View<'_>, wish: Wish) -> Attempt {
         if let Some(attempt) = occupants.iter().find_map(|occupant| must_yield(&wish, occupant)) {
             return attempt;
         }
-        let just_refused = occupied
-            .is_some_and(|(record, upgrade)| !upgrade.forced && between(record.time, pass.now) < REFUSAL_STANDS);
+        let stands = REFUSAL_STANDS.max(pass.settings.settle);
+        let just_refused =
+            occupied.is_some_and(|(record, upgrade)| !upgrade.forced && between(record.time, pass.now) < stands);
         let force = just_refused && !occupants.is_empty() && list_is_current(view, &wish);
         if force || wish.request.prioritized {
             draft = self::draft(view, &wish, force);

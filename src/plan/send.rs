@@ -124,9 +124,12 @@ impl Pass<'_> {
     fn record(&mut self, draft: &Draft) {
         let Write { verb, subject, .. } = &draft.write;
         let earlier = self.sent(*verb, subject).filter(|record| record.content == draft.content);
+        let passing = |failure: &Failure| failure.kind.is_transient() && !self.settled(failure.since);
         // A lasting error is written to status once. But an upgrade must never go unrecorded
         // (rule 3), nor a pause that would then pass for someone else's.
         let said_already = earlier.is_some_and(|record| match record.state {
+            // The repeat will probably succeed, and after a crash the record would deny that.
+            WriteState::Refused if record.failure.as_ref().is_some_and(passing) => false,
             WriteState::Refused => !matches!(verb, Verb::Upgrade | Verb::Pause) && record.edit == draft.edit,
             WriteState::Unclear => *verb != Verb::Upgrade,
             _ => false,
