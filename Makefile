@@ -4,7 +4,7 @@ export RUST_TEST_THREADS ?= 6
 
 BIN := $(ROLLSEQ_TOOLS)/bin
 
-.PHONY: help build tools demo sandbox test test-independent test-alerts test-packages bench lint generate
+.PHONY: help build tools demo sandbox test soak mutants test-independent test-alerts test-packages bench lint generate
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -22,8 +22,15 @@ demo sandbox: build
 demo: ## Watch an upgrade cross three fleets and a gate stop a bad one, with no cluster or account
 sandbox: ## Start what the demo starts, and leave it up
 
-test: tools ## Run the unit, planner, emulator, end-to-end and install tests
+test: tools ## Run the unit, planner, emulator, end-to-end and install tests, and the simulation
 	cargo test --locked --no-fail-fast
+	cargo test --locked --config profile.dev.package.rollseq.opt-level=1 --test simulation -- --nocapture
+
+soak: ## Run 100,000 seeds of the simulation; ROLLSEQ_SEED=N traces one
+	ROLLSEQ_SEEDS=$(or $(ROLLSEQ_SEEDS),100000) cargo test --locked --profile soak --test simulation -- --nocapture
+
+mutants: ## Break each rule in a copy of the source, and see the simulation catch it
+	hack/mutants.sh
 
 test-independent: tools ## Check against real gcloud and Google's discovery document (a 1 GB download)
 	@hack/tools.sh gcloud discovery

@@ -1,0 +1,123 @@
+//! Faults that the simulation found, each as a short story. All the usual checks apply.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use rollseq::{
+    api::SequenceSpec,
+    emulator::{Switches, Timings},
+};
+use serde_json::json;
+
+use crate::{
+    events::Event::{self, *},
+    mishaps::Mishap::*,
+    model::HOST,
+    random::stage,
+    run::Run,
+    state::{HOUR, MINUTE, SECOND, Setup},
+};
+
+const CREATE: &str = "rolloutSequences.create";
+
+fn world(setup: Setup) -> Run {
+    Run::new(setup, Rng::with_seed(0), true)
+}
+
+fn apply(change: impl FnOnce(&mut SequenceSpec)) -> Event {
+    let stages = vec![stage("dev", 5 * HOUR), stage("staging", HOUR)];
+    let mut spec = SequenceSpec { project: HOST.into(), stages, ..SequenceSpec::default() };
+    change(&mut spec);
+    Apply(spec.into())
+}
+
+fn minimum(version: &str) -> Event {
+    apply(|spec| spec.min_control_plane_version = Some(version.into()))
+}
+
+fn first_rollout(run: &Run) -> String {
+    run.state().project().rollouts[0].id.clone()
+}
+
+/// Every check holds to the end, and each of these happened this often.
+#[track_caller]
+fn ends_with(run: &mut Run, expected: &[(&str, u64)]) {
+    let report = run.finish();
+    assert!(report.violation.is_none(), "{}", report.trace);
+    for (name, count) in expected {
+        assert_eq!(report.counts.get(name).unwrap_or(&0), count, "{name}\n{}", report.trace);
+    }
+}
+
+#[test]
+fn a_sound_retry_is_not_deleted_for_the_create_that_failed() {
+    let timings = Timings { operation: Duration::ZERO, initializing: MINUTE, ..Timings::default() };
+    let mut run = world(Setup { timings, ..Setup::default() });
+    run.apply(Next(CREATE, OperationFails(503))).apply(Next(CREATE, CrashAfter(SECOND))).apply(apply(|_| ()));
+    ends_with(run.wait(HOUR), &[("write: delete for rule 8", 0), ("end: Ready", 1)]);
+}
+
+#[test]
+fn a_late_delete_does_not_take_the_next_sequence() {
+    let mut run = world(Setup::default());
+    run.apply(Next(CREATE, OperationFailsAfter)).apply(Next("rolloutSequences.delete", Late(2 * MINUTE)));
+    ends_with(run.apply(minimum("1.35")).wait(HOUR), &[("effect: rollout", 1), ("end: Ready", 1)]);
+}
+
+#[test]
+fn a_failed_create_does_not_hide_a_later_refusal() {
+    let mut run = world(Setup::default());
+    run.apply(Next(CREATE, OperationFails(503))).apply(apply(|_| ())).wait(SECOND / 2);
+    ends_with(run.apply(Fleet { exists: false }), &[("end: Stalled", 1)]);
+}
+
+#[test]
+fn force_follows_a_refusal_that_is_slow_to_come_or_to_be_acted_on() {
+    let switches = Switches { active_rollout_exists_in_operation: true, ..Switches::default() };
+    let timings = Timings { operation: 15 * MINUTE, ..Timings::default() };
+    for setup in
+        [Setup { switches, timings, ..Setup::default() }, Setup { timer_floor: 2 * MINUTE, ..Setup::default() }]
+    {
+        let mut run = world(setup);
+        run.apply(minimum("1.34.10")).wait(HOUR).apply(minimum("1.35"));
+        ends_with(&mut run, &[("effect: cancel by force", 1)]);
+    }
+}
+
+#[test]
+fn a_persons_patch_only_rollout_does_not_answer_a_lost_request() {
+    let mut run = world(Setup::default());
+    run.apply(Next("rolloutSequences.upgrade", RequestLost)).apply(minimum("1.34.10")).wait(MINUTE);
+    let body = json!({"upgradeType": "CONTROL_PLANE", "version": "1.34.10-gke.1000", "patchOnly": true});
+    run.apply(Gcloud("POST", "rolloutSequences/main:upgrade".into(), body)).wait(HOUR);
+    let cancel = format!("rollouts/{}:cancel", first_rollout(&run));
+    ends_with(run.apply(Gcloud("POST", cancel, json!({}))), &[("effect: rollout", 1), ("end: Ready", 1)]);
+}
+
+#[test]
+fn a_lost_cancel_does_not_keep_a_freeze_from_pausing() {
+    let mut run = world(Setup::default());
+    run.apply(minimum("1.35")).wait(HOUR).apply(Next("rollouts.cancel", RequestLost));
+    run.apply(apply(|spec| spec.blocked_versions = vec!["1.35".into()])).wait(SECOND / 2);
+    run.apply(apply(|spec| spec.pause_rollouts = true)).wait(MINUTE);
+    assert!(run.state().project().rollouts[0].pause.is_some());
+    ends_with(&mut run, &[("effect: cancel", 0)]);
+}
+
+#[test]
+fn a_late_read_of_someone_elses_edit_does_not_pass_for_ours() {
+    let timings = Timings { sequence_read_delay: 5 * MINUTE, ..Timings::default() };
+    let mut run = world(Setup { timings, ..Setup::default() });
+    run.apply(apply(|_| ())).wait(HOUR);
+    let path = "rolloutSequences/main?updateMask=displayName";
+    run.apply(Gcloud("PATCH", path.into(), json!({"displayName": "By hand"}))).wait(4 * MINUTE);
+    ends_with(run.apply(apply(|spec| spec.display_name = Some("Ours".into()))), &[("effect: edit", 1)]);
+}
+
+#[test]
+fn a_crash_after_a_retried_create_keeps_hubs_spelling() {
+    let switches = Switches { projects_as_numbers: true, ..Switches::default() };
+    let mut run = world(Setup { switches, ..Setup::default() });
+    run.apply(Next(CREATE, Refused(429))).apply(Next(CREATE, CrashAfter(MINUTE)));
+    ends_with(run.apply(apply(|_| ())).wait(HOUR), &[("effect: edit", 0), ("end: Ready", 1)]);
+}
