@@ -25,7 +25,8 @@ pub fn script(shell: Shell) -> anyhow::Result<()> {
         Shell::Fish => write(Known::Fish),
         Shell::Kubectl => script = format!("#!/bin/sh\nexec {PROGRAM} complete-words -- \"$@\"\n").into(),
     }
-    output::print(&String::from_utf8(script)?)?;
+    // clap_complete spells a name with a hyphen in two ways, and bash then matches no subcommand.
+    output::print(&String::from_utf8(script)?.replace("kubectl__subcmd__rollseq", "kubectl__rollseq"))?;
     Ok(())
 }
 

@@ -175,11 +175,10 @@ impl Summary {
         let cancels = steps().map(|step| step.cancels.len()).sum();
         let stalls = sequences.iter().map(|report| report.stalled.len()).sum();
         let drastic = [("start", starts, "rollout"), ("cancel", cancels, "rollout"), ("stall", stalls, "object")];
-        let drastic = list(
-            drastic.iter().filter(|it| it.1 > 0).map(|(verb, number, noun)| format!("{verb} {}", count(number, noun))),
-        );
+        let drastic = drastic.iter().filter(|(_, number, _)| *number > 0);
+        let drastic: Vec<_> = drastic.map(|(verb, number, noun)| format!("{verb} {}", count(number, noun))).collect();
         let (exit_code, summary) = match steps().count() {
-            _ if !drastic.is_empty() => (3, format!("Applying this would {drastic}.")),
+            _ if !drastic.is_empty() => (3, format!("Applying this would {}.", drastic.join(" and "))),
             0 => (0, "No change on Hub.".into()),
             writes => (
                 2,

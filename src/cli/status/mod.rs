@@ -166,7 +166,11 @@ impl View<'_> {
                 Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
                 Err(error) => {
                     let cause = anyhow::Error::new(error).root_cause().to_string();
-                    trouble.get_or_insert(format!("Lost Kubernetes ({cause}). This may be out of date; trying again."));
+                    let warning = format!("Lost Kubernetes ({cause}). This may be out of date; trying again.");
+                    if trouble.is_none() && self.flags.output.is_some() {
+                        output::remark(&warning);
+                    }
+                    trouble.get_or_insert(warning);
                 }
             }
         }

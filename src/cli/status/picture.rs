@@ -31,6 +31,7 @@ pub fn draw(page: &mut Page, object: &RolloutSequence, flags: &[String], now: Ti
         }
     };
     suggest(page, advice::for_sequence(object, &status));
+    versions(page, object, &status);
     for rollout in status.rollouts.iter().filter(|rollout| rollout.is_live()) {
         page.gap();
         live(page, rollout, now);
@@ -79,20 +80,26 @@ fn heading(page: &mut Page, object: &RolloutSequence, status: &SequenceStatus) {
     if !object.spec.blocked_versions.is_empty() {
         say(WARN, format!("Blocked: {}", list(&object.spec.blocked_versions)));
     }
-    status.pending_changes.iter().for_each(|change| page.hang("  Pending: ", &safe(change)));
-    for kind in UpgradeType::ALL {
-        let (target, qualified) = (status.target_versions.of(kind), status.last_qualified_versions.of(kind));
-        let versions = [
-            object.spec.minimum(kind).map(|minimum| format!("minimum {minimum}")),
-            target.filter(|_| target != qualified).map(|target| format!("target {target}")),
-            qualified.map(|qualified| format!("qualified {qualified}")),
-        ];
-        if versions.iter().any(Option::is_some) {
-            page.hang(
-                &format!("  {:<15}", format!("{}:", part(&kind.to_string()))),
-                &paint(DIM, list(versions.iter().flatten())),
-            );
-        }
+    status.pending_changes.iter().for_each(|change| page.hang("  Not done: ", &safe(change)));
+}
+
+fn versions(page: &mut Page, object: &RolloutSequence, status: &SequenceStatus) {
+    let rows = UpgradeType::ALL.map(|kind| {
+        let minimum = object.spec.minimum(kind).map(|minimum| minimum.to_string());
+        let versions = [minimum.as_deref(), status.target_versions.of(kind), status.last_qualified_versions.of(kind)];
+        (part(&kind.to_string()).to_owned(), versions.map(|version| safe(version.unwrap_or("-"))))
+    });
+    if rows.iter().flat_map(|(_, versions)| versions).all(|version| version == "-") {
+        return;
+    }
+    let header = (String::new(), ["minimum", "target", "qualified"].map(String::from));
+    let width = |column: usize| rows.iter().chain([&header]).map(|(_, cells)| cells[column].len()).max().unwrap_or(0);
+    let (first, second) = (width(0), width(1));
+    for (style, (label, [minimum, target, qualified])) in [(DIM, &header), (PLAIN, &rows[0]), (PLAIN, &rows[1])] {
+        page.hang(
+            &format!("  {label:<15}"),
+            &paint(style, format!("{minimum:<first$}  {target:<second$}  {qualified}")),
+        );
     }
 }
 
@@ -125,14 +132,16 @@ fn live(page: &mut Page, rollout: &RolloutStatus, now: Timestamp) {
         other => paint(BUSY, other.to_lowercase() + &lasting(rollout.create_time).unwrap_or_default()),
     };
     let traits = [
-        (true, rollout.id.as_str()),
         (rollout.trigger.as_deref() == Some("GKE"), "started by GKE"),
         (is_mandatory(rollout), "mandatory"),
         (rollout.intent.as_deref() == Some("PARTIAL_PATCH"), "patch only"),
         (rollout.prioritized, "prioritized"),
     ];
     let traits = list(traits.iter().filter(|(has, _)| *has).map(|(_, name)| name));
-    page.line(&format!("{}  {state}  {}", paint(BOLD, title(rollout)), paint(DIM, traits)));
+    page.line(&format!("{}  {state}  {}", paint(BOLD, title(rollout)), paint(DIM, &rollout.id)));
+    if !traits.is_empty() {
+        page.hang("  ", &format!("({traits})"));
+    }
     let label = |stage: &StageStatus| {
         clip(&format!("{} {}", stage.number, stage.name.as_deref().unwrap_or_default()), NAME_LIMIT)
     };
