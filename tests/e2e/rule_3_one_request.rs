@@ -57,7 +57,10 @@ fn a_lost_request_is_sent_again_only_when_hub_is_idle(switches: Value) {
 }
 
 fn two_active_replicas_send_once(switches: Value) {
-    let scene = Scene::ready(switches);
+    let scene = Scene::start(switches);
+    // Else Hub's lock would turn a second request away, and hide it.
+    scene.hub.control("timings", json!({"operation": 0, "initializing": 0, "lock": 0}));
+    scene.create(json!({}));
     let _second = brisk(&scene).start();
     // Slow reads keep both in the same pass, each about to send.
     scene.hub.fault(json!({"verb": "get", "when": "after", "delay": "150ms"}));
@@ -66,6 +69,6 @@ fn two_active_replicas_send_once(switches: Value) {
         scene.hub.advance("10d");
     }
     scene.assert_quiet();
-    assert_eq!(scene.verbs(), ["create", "upgrade", "upgrade", "upgrade", "upgrade"]);
+    assert_eq!(scene.hub.requests_to("upgrade").len(), 4);
     assert_eq!(scene.rollouts().len(), 4);
 }
