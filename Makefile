@@ -1,6 +1,6 @@
 export ROLLSEQ_TOOLS ?= $(CURDIR)/.tools
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
-export RUST_TEST_THREADS ?= 6
+export RUST_TEST_THREADS ?= 12
 
 BIN := $(ROLLSEQ_TOOLS)/bin
 
@@ -52,6 +52,7 @@ lint: ## Run rustfmt, clippy, shellcheck, actionlint and helm lint
 	@hack/tools.sh linters helm
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test independent -- -D warnings
 	$(BIN)/shellcheck --external-sources .ci/run hack/*.sh
 	$(BIN)/actionlint -shellcheck $(BIN)/shellcheck .github/workflows/*.yaml
 	$(BIN)/helm lint --strict --kube-version 1.30.0 charts/rollseq
