@@ -63,7 +63,9 @@ pub fn evaluate<'a>(pass: &mut Pass<'a>, view: View<'a>) -> Vec<(&'a Rollout, i3
             if state != GateState::Open {
                 // A gate that only awaits a fresh reading is left as it is for that moment.
                 let due = over && (state != GateState::Waiting || was_gated);
-                pass.rollout_record(rollout.id()).gated = due || between(pass.now, lapse) < HOUR;
+                pass.rollout_record(rollout.id()).gated = due || between(pass.now, lapse) <= HOUR;
+                // The next poll may be later than that.
+                pass.wake_at(lapse.checked_sub(HOUR).unwrap_or(lapse));
             } else if over && stage.state == "SOAKING" && soak.on_hub > soak.declared {
                 earned.push((rollout, number));
             }

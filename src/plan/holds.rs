@@ -156,7 +156,10 @@ fn absorb(pass: &mut Pass<'_>, rollout: &Rollout) {
         }
         // GKE's pause hides whether a resume has landed.
         let shows = shows && (verb == Verb::Pause || done || !rollout.is_paused());
-        if shows && record.state != WriteState::Accepted {
+        // An earlier send with no answer may still arrive, and would undo a resume.
+        let straggler = verb == Verb::Pause && record.after_unclear && pass.in_flight(verb, id);
+        let pause = &mut pass.rollout_record(id).pause;
+        if shows && record.state != WriteState::Accepted && !straggler {
             let never_ours = |pause: &mut OurPause| pause.operations.is_empty() && !pause.uncertain;
             pause.take_if(|pause| verb == Verb::Resume || never_ours(pause));
             pass.forget(verb, id);
@@ -181,6 +184,11 @@ pub fn resume(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
         let underway = pass.sent(Verb::Resume, id).is_some_and(|record| record.state == WriteState::Accepted);
         if !underway {
             let Some(operations) = pass.operations() else { continue };
+            // Until it ends, it is not known whose the pause is.
+            if operations.iter().any(|op| op.targets("rollouts", id) && op.has_verb("pause") && !op.done) {
+                pass.wait();
+                continue;
+            }
             if someone_else_paused(&pause, id, operations) {
                 pass.rollout_record(id).pause = None;
                 pass.forget(Verb::Resume, id);
