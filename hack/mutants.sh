@@ -47,7 +47,7 @@ mutant() {
 # Prints the file with the fault in it.
 mutated() {
   local text
-  text=$(<"$root/$file")
+  text=$(<"$file")
   if [[ $text != *"$old"* || ${text#*"$old"} == *"$old"* ]]; then
     echo "mutant $rule no longer applies: $file must hold this exactly once: $old" >&2
     exit 2
@@ -65,25 +65,31 @@ simulation_catches() {
   return 1
 }
 
-tests_catch() {
-  ! cargo test --locked --test "$1" "$name" >"$log" 2>&1 && grep -q '^test result: FAILED' "$log"
+catches() {
+  if [[ $1 == simulation ]]; then
+    simulation_catches
+  else
+    ! cargo test --locked --test "$1" "$name" >"$log" 2>&1 && grep -q '^test result: FAILED' "$log"
+  fi
 }
 
 rules=("$@")
 ((${#rules[@]})) || rules=(1 2 3 4 5 6 7 8 9 gates holds)
+rm -rf "$scratch/source" && mkdir -p "$scratch/source" && cd "$scratch/source"
+git -C "$root" ls-files -z --cached --others --exclude-standard | tar -C "$root" --null -T - -c | tar -x --touch
 for rule in "${rules[@]}"; do
   mutant "$rule"
   mutated >/dev/null
 done
 
-rm -rf "$scratch/source" && mkdir -p "$scratch/source" && cd "$scratch/source"
-git -C "$root" ls-files -z --cached --others --exclude-standard | tar -C "$root" --null -T - -c | tar -x --touch
 missed=0
 for rule in "${rules[@]}"; do
   mutant "$rule"
   name=$rule
   [[ $rule == [0-9] ]] && name=rule_$rule
-  mutated >"$file"
+  cp "$file" "$scratch/original"
+  mutated >"$scratch/mutated"
+  cp "$scratch/mutated" "$file"
   log=$scratch/$name-build.log
   "${cargo[@]}" test --locked --no-run "${suites[@]/#/--test=}" >"$log" 2>&1 || {
     echo "mutant $rule does not compile: see $log" >&2 && exit 2
@@ -91,7 +97,7 @@ for rule in "${rules[@]}"; do
   row=$(printf '%-7s %-50s' "$name" "$fault")
   for suite in "${suites[@]}"; do
     log=$scratch/$name-$suite.log
-    if if [[ $suite == simulation ]]; then simulation_catches; else tests_catch "$suite"; fi; then
+    if catches "$suite"; then
       row+=" $suite: caught"
     else
       row+=" $suite: MISSED"
@@ -99,6 +105,6 @@ for rule in "${rules[@]}"; do
     fi
   done
   echo "$row"
-  cp "$root/$file" "$file"
+  cp "$scratch/original" "$file"
 done
 ((missed == 0)) || { echo "The logs are in $scratch." >&2 && exit 1; }

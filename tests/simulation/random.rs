@@ -157,6 +157,8 @@ enum Theme {
     Lifecycle,
     UpgradeActions,
     Steering,
+    /// A freeze, actions and people pause and resume the same rollout.
+    Pauses,
     People,
     Gke,
     Trouble,
@@ -167,6 +169,8 @@ struct Story {
     rng: Rng,
     poll: Duration,
     themes: Vec<Theme>,
+    /// Whether events follow each other within minutes, while writes are on their way.
+    hectic: bool,
 }
 
 impl Story {
@@ -182,12 +186,14 @@ impl Story {
             Lifecycle,
             UpgradeActions,
             Steering,
+            Pauses,
             People,
             Gke,
             Trouble,
+            Gates,
         ];
-        let themes = (0..rng.u8(2..6)).map(|_| pick(&mut rng, all)).collect();
-        Self { rng, poll, themes }
+        let themes = (0..rng.u8(1..6)).map(|_| pick(&mut rng, all)).collect();
+        Self { hectic: rng.bool(), rng, poll, themes }
     }
 
     fn one_in(&mut self, times: u8) -> bool {
@@ -200,7 +206,8 @@ impl Story {
 
     /// From within one pass, through one operation or read lag, to several polls.
     fn gap(&mut self) -> Duration {
-        let most = pick(&mut self.rng, [SECOND / 4, 5 * SECOND, 2 * MINUTE, 15 * MINUTE, self.poll / 2, self.poll * 2]);
+        let gaps = [SECOND / 4, 5 * SECOND, 2 * MINUTE, 15 * MINUTE, self.poll / 2, self.poll * 2];
+        let most = *pick(&mut self.rng, &gaps[..if self.hectic { 4 } else { 6 }]);
         self.up_to(most)
     }
 
@@ -301,7 +308,11 @@ impl Story {
             (Theme::Lifecycle, 6, _) => spec.adopt ^= true,
             (Theme::Lifecycle, ..) => spec.observe_only ^= true,
             (Theme::UpgradeActions, ..) => return self.upgrade_action(state),
-            (Theme::Steering, _, Some(rollout)) => return self.steer(rollout),
+            (Theme::Steering, _, Some(rollout)) => {
+                return self.steer(rollout, &["pause", "resume", "cancel", "forceCompleteStage"]);
+            }
+            (Theme::Pauses, 0..3, _) => spec.pause_rollouts ^= true,
+            (Theme::Pauses, _, Some(rollout)) => return self.steer(rollout, &["pause", "resume"]),
             (Theme::People, ..) => return self.meddle(state),
             (Theme::Gke, 0, _) => {
                 return Event::Mandatory(pick(&mut self.rng, COMPONENTS), pick(&mut self.rng, OFFERED));
@@ -354,8 +365,8 @@ impl Story {
         upgrade_action(upgrade)
     }
 
-    fn steer(&mut self, rollout: &Rollout) -> Event {
-        let verb = pick(&mut self.rng, ["pause", "pause", "resume", "resume", "cancel", "forceCompleteStage"]);
+    fn steer(&mut self, rollout: &Rollout, verbs: &[&str]) -> Event {
+        let verb = *pick(&mut self.rng, verbs);
         let (id, stage) = (&rollout.id, rollout.current + 1);
         if self.one_in(3) {
             let body = if verb == "forceCompleteStage" { json!({"stageNumber": stage}) } else { json!({}) };

@@ -13,7 +13,7 @@ use crate::{
     events::Event::{self, *},
     mishaps::Mishap::*,
     model::HOST,
-    random::stage,
+    random::{gate, stage},
     run::Run,
     state::{HOUR, MINUTE, SECOND, Setup},
 };
@@ -120,4 +120,36 @@ fn a_crash_after_a_retried_create_keeps_hubs_spelling() {
     let mut run = world(Setup { switches, ..Setup::default() });
     run.apply(Next(CREATE, Refused(429))).apply(Next(CREATE, CrashAfter(MINUTE)));
     ends_with(run.apply(apply(|_| ())).wait(HOUR), &[("effect: edit", 0), ("end: Ready", 1)]);
+}
+
+fn frozen(frozen: bool) -> Event {
+    apply(|spec| (spec.min_control_plane_version, spec.pause_rollouts) = (Some("1.35".into()), frozen))
+}
+
+#[test]
+fn a_late_pause_does_not_undo_the_resume() {
+    let mut run = world(Setup::default());
+    run.apply(frozen(false)).wait(HOUR).apply(Next("rollouts.pause", Late(2 * MINUTE)));
+    run.apply(frozen(true)).wait(MINUTE).apply(frozen(false));
+    ends_with(&mut run, &[("effect: rollout completed", 1)]);
+}
+
+#[test]
+fn a_persons_pause_that_is_about_to_fail_does_not_make_ours_theirs() {
+    let timings = Timings { operation: 2 * MINUTE, ..Timings::default() };
+    let mut run = world(Setup { timings, ..Setup::default() });
+    run.apply(frozen(false)).wait(HOUR).apply(frozen(true)).wait(110 * SECOND);
+    let pause = format!("rollouts/{}:pause", first_rollout(&run));
+    run.apply(Gcloud("POST", pause, json!({}))).apply(frozen(false));
+    ends_with(&mut run, &[("effect: rollout completed", 1)]);
+}
+
+#[test]
+fn a_gate_holds_a_persons_soak_override_however_long_the_poll() {
+    let poll = 24 * HOUR;
+    let mut run = world(Setup { poll, ..Setup::default() });
+    run.apply(apply(|spec| spec.stages[0].exit_gate = Some(gate(true, false, poll)))).wait(HOUR);
+    let body = json!({"upgradeType": "CONTROL_PLANE", "version": "1.35", "soakDurationOverrideAllStages": "360000s"});
+    run.apply(Gcloud("POST", "rolloutSequences/main:upgrade".into(), body));
+    ends_with(&mut run, &[("effect: pause", 1), ("effect: rollout completed", 0)]);
 }

@@ -18,7 +18,7 @@ use crate::{
 const CLOSED: &str = "gates: no rollout leaves a stage whose gate is closed";
 const SOAK: &str = "gates: only a stage whose declared soak is over is completed";
 
-fn is_exempt(rollout: &Rollout) -> bool {
+pub fn is_exempt(rollout: &Rollout) -> bool {
     rollout.intent.is_mandatory() || bypasses_holds(rollout)
 }
 

@@ -79,7 +79,7 @@ pub fn pause(ledger: &Ledger, sent: &Sent) -> Checked {
 
 pub fn resume(ledger: &Ledger, sent: &Sent) -> Checked {
     let id = &sent.rollout;
-    let frozen = sent.spec().pause_rollouts && !as_read(ledger, sent).any(bypasses_holds);
+    let frozen = sent.spec().pause_rollouts && !as_read(ledger, sent).any(gates::is_exempt);
     ensure!(!frozen, RESUME, "pauseRollouts holds {id}");
     if sent.uid() == ledger.uid.as_deref() {
         let action = holding_action(ledger, id, sent.pass.began);
