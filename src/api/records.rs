@@ -265,6 +265,8 @@ record! {
     SoakRecord {
         stage: i32,
         began: Timestamp,
+        /// Where Hub does not say when it began, `began` is the latest that it can have, and this the earliest.
+        not_before: Option<Timestamp>,
         /// Seconds of pauses that have ended.
         paused_for: u64,
         paused_since: Option<Timestamp>,
@@ -294,7 +296,17 @@ record! {
     ActionRecord {
         name: String,
         uid: String,
+        /// What a resume took away, to be put back if Hub refuses it.
+        lifted: Lifted,
         outcome: Option<Outcome>,
+    }
+}
+
+record! {
+    Lifted {
+        paused_by: BTreeMap<String, String>,
+        failed_check: Option<String>,
+        pause: Option<OurPause>,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Rule 10: a namespace uses Google only as the operator's configuration says.
 
-use kube::ResourceExt;
+use std::fmt::Display;
 
 use super::{pass::Pass, read_back, spelling, verdict::Verdict};
 use crate::{
@@ -9,33 +9,37 @@ use crate::{
     text::list,
 };
 
-/// Before any Hub call: the namespace is served, and may use every project in the spec.
+/// The namespace is served, and may use the host project.
+pub fn check_host(pass: &Pass<'_>) -> Result<(), Verdict> {
+    check_project(pass, "spec.project", &pass.spec.project)
+}
+
+/// The same for every project in the spec.
 pub fn check_spec(pass: &Pass<'_>) -> Result<(), Verdict> {
-    let namespace = pass.input.object.namespace().unwrap_or_default();
-    let Some(grant) = pass.input.grant else {
-        return Err(Verdict::stalled(
+    check_host(pass)?;
+    for (index, stage) in pass.spec.stages.iter().enumerate() {
+        for project in &stage.fleet_projects {
+            check_project(pass, format_args!("spec.stages[{index}].fleetProjects"), bare_project(project))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_project(pass: &Pass<'_>, field: impl Display, project: &str) -> Result<(), Verdict> {
+    let namespace = pass.input.object.metadata.namespace.as_deref().unwrap_or_default();
+    match pass.input.grant.map(|grant| &grant.projects) {
+        None => Err(Verdict::stalled(
             Reason::NamespaceNotServed,
             format!(
                 "The operator does not serve namespace {namespace}. Move the object to the operator's own namespace, \
                  or add {namespace} to tenants in its configuration."
             ),
-        ));
-    };
-    let Some(allowed) = &grant.projects else { return Ok(()) };
-    let fleets = pass.spec.stages.iter().enumerate().flat_map(|(index, stage)| {
-        stage.fleet_projects.iter().map(move |project| (format!("spec.stages[{index}].fleetProjects"), project))
-    });
-    let mut used = [("spec.project".to_owned(), &pass.spec.project)].into_iter().chain(fleets);
-    match used.find(|(_, project)| !allowed.iter().any(|allowed| allowed == bare_project(project))) {
-        None => Ok(()),
-        Some((field, project)) => Err(Verdict::stalled(
-            Reason::ProjectNotAllowed,
-            format!(
-                "{field}: namespace {namespace} may not use {}. Its projects are: {}.",
-                bare_project(project),
-                list(allowed)
-            ),
         )),
+        Some(Some(allowed)) if allowed.iter().all(|allowed| allowed != project) => Err(Verdict::stalled(
+            Reason::ProjectNotAllowed,
+            format!("{field}: namespace {namespace} may not use {project}. Its projects are: {}.", list(allowed)),
+        )),
+        Some(_) => Ok(()),
     }
 }
 

@@ -79,7 +79,12 @@ pub(super) fn end(pass: &mut Pass<'_>, action: &RolloutAction, outcome: Outcome)
     });
     let uid = action.uid().unwrap_or_default();
     pass.records.actions.retain(|record| record.uid != uid);
-    pass.records.actions.push(ActionRecord { name: action.name_any(), uid, outcome: Some(outcome) });
+    pass.records.actions.push(ActionRecord {
+        name: action.name_any(),
+        uid,
+        outcome: Some(outcome),
+        ..ActionRecord::default()
+    });
 }
 
 /// Copies outcomes from the sequence's records to the actions, and drops those already copied.

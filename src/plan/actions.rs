@@ -16,7 +16,7 @@ use super::{
 use crate::{
     api::{
         Act, Reason, RolloutAction, StageRef,
-        records::{ActionRecord, FailureKind, OurPause, Outcome, Verb, WriteState},
+        records::{ActionRecord, FailureKind, Lifted, OurPause, Outcome, Verb, WriteState},
     },
     hub::{HubError, Rollout},
     text::{clip, list},
@@ -55,8 +55,13 @@ fn open<'a>(pass: &Pass<'a>) -> Vec<(&'a RolloutAction, bool)> {
 }
 
 pub fn refuse_all(pass: &mut Pass<'_>, reason: Reason, cause: &str) {
-    for (action, _) in open(pass) {
-        let message = format!("Not carried out: {}.", cause.trim_end_matches('.'));
+    let cause = cause.trim_end_matches('.');
+    for (action, begun) in open(pass) {
+        let message = if begun {
+            format!("Given up: {cause}. It had begun, so what it sent to Hub may have had its effect.")
+        } else {
+            format!("Not carried out: {cause}.")
+        };
         let outcome = action_outcomes::restored(action).unwrap_or(not_done(reason, message));
         action_outcomes::end(pass, action, outcome);
     }
@@ -88,29 +93,27 @@ pub fn admit<'a>(pass: &mut Pass<'a>, view: View<'a>) -> Vec<Begun<'a>> {
             continue;
         };
         let action = Begun { object, act };
-        let ended = if begun {
-            None
-        } else {
-            action_outcomes::too_late(object, pass.now).or_else(|| begin(pass, view, &action))
-        };
-        if let Some(outcome) = ended {
+        let ended = if begun { None } else { start(pass, view, &action) };
+        if let Some(outcome) = ended.or_else(|| withdraw_if_refused(pass, view, &action)) {
             action_outcomes::end(pass, object, outcome);
             continue;
-        }
-        if let Some(outcome) = withdraw_if_refused(pass, view, &action) {
-            action_outcomes::end(pass, object, outcome);
-            continue;
-        }
-        if !begun {
-            pass.records.actions.push(ActionRecord {
-                name: object.name_any(),
-                uid: object.uid().unwrap_or_default(),
-                outcome: None,
-            });
         }
         underway.push(action);
     }
     underway
+}
+
+/// Begins the action and records that, unless it ends at once.
+fn start(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) -> Option<Outcome> {
+    let mut record = ActionRecord {
+        name: action.object.name_any(),
+        uid: action.object.uid().unwrap_or_default(),
+        ..ActionRecord::default()
+    };
+    let ended =
+        action_outcomes::too_late(action.object, pass.now).or_else(|| begin(pass, view, action, &mut record.lifted));
+    pass.records.actions.push(record);
+    ended
 }
 
 /// Takes back a pause or a resume that Hub has refused for good, before `holds` would send it again.
@@ -122,12 +125,23 @@ fn withdraw_if_refused(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) 
         _ => return None,
     };
     let Attempt { verdict, refused: true } = pass.attempt(&draft, Reason::Steering) else { return None };
-    let record = pass.rollout_record(rollout.id());
-    match action.act {
-        Act::Pause(_) => drop(record.paused_by.remove(&action.object.name_any())),
-        _ => record.pause = None,
+    let (id, lifted) = (rollout.id(), action_outcomes::record(pass, action.object)?.lifted.clone());
+    pass.forget(draft.write.verb, id);
+    let record = pass.rollout_record(id);
+    if let Act::Pause(_) = action.act {
+        record.paused_by.remove(&action.object.name_any());
+    } else {
+        record.pause = lifted.pause;
+        if !rollout.is_paused_by_user() && (lifted.failed_check.is_some() || !lifted.paused_by.is_empty()) {
+            return Some(done(
+                Reason::Done,
+                format!("Lifted the holds on rollout {id}. It goes on when GKE ends its own pause."),
+                id,
+            ));
+        }
+        record.paused_by.extend(lifted.paused_by);
+        record.failed_check = record.failed_check.take().or(lifted.failed_check);
     }
-    pass.forget(draft.write.verb, rollout.id());
     Some(not_done(verdict.reason, verdict.message))
 }
 
@@ -146,7 +160,7 @@ fn target<'a>(view: View<'a>, id: &str) -> Result<&'a Rollout, Outcome> {
 }
 
 /// Gives an outcome when the action ends at once.
-fn begin(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) -> Option<Outcome> {
+fn begin(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>, lifted: &mut Lifted) -> Option<Outcome> {
     let id = action.act.rollout()?;
     if matches!(action.act, Act::Cancel(_)) && view.rollout(id).is_some_and(Rollout::is_cancelled) {
         return Some(done(Reason::AlreadyDone, format!("Rollout {id} was cancelled already."), id));
@@ -179,7 +193,7 @@ fn begin(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) -> Option<Outc
             Verb::Pause
         }
         Act::Resume(_) => {
-            lift_holds(pass, rollout);
+            *lifted = lift_holds(pass, rollout);
             Verb::Resume
         }
         Act::Cancel(_) | Act::Upgrade(_) => Verb::Cancel,
@@ -209,12 +223,15 @@ fn approve(pass: &mut Pass<'_>, rollout: &Rollout, stage: i32, action: &Begun<'_
     done(Reason::Done, format!("Approved stage {stage} of rollout {id}."), id)
 }
 
-fn lift_holds(pass: &mut Pass<'_>, rollout: &Rollout) {
+fn lift_holds(pass: &mut Pass<'_>, rollout: &Rollout) -> Lifted {
     let (now, resumed) =
         (pass.now, pass.sent(Verb::Resume, rollout.id()).is_some_and(|record| record.state == WriteState::Done));
     let record = pass.rollout_record(rollout.id());
-    record.paused_by.clear();
-    record.failed_check = None;
+    let lifted = Lifted {
+        paused_by: std::mem::take(&mut record.paused_by),
+        failed_check: record.failed_check.take(),
+        pause: record.pause.clone(),
+    };
     for breaches in record.breaches.values_mut() {
         (breaches.count, breaches.last) = (0, now);
     }
@@ -222,6 +239,7 @@ fn lift_holds(pass: &mut Pass<'_>, rollout: &Rollout) {
         // Whoever made this pause, it is now ours to lift.
         record.pause = Some(OurPause { operations: Vec::new(), uncertain: true, since: rollout.update_time });
     }
+    lifted
 }
 
 fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Outcome> {
@@ -231,6 +249,8 @@ fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Outcom
         return Some(done(Reason::AlreadyDone, format!("Rollout {id} has left stage {stage} already."), id));
     } else if current.stage_number < stage {
         format!("it is on stage {}", current.stage_number)
+    } else if holds::doomed(pass, rollout) {
+        "it is being cancelled".into()
     } else if let Some(hold) = holds::ours(pass, rollout).first() {
         format!("it is held: {}", hold.message)
     } else if rollout.is_paused() || !matches!(current.state.as_str(), "RUNNING" | "SOAKING") {

@@ -3,7 +3,7 @@
 use super::{
     diff::{self, Diff},
     pass::{Pass, View},
-    read_back, request,
+    read_back, report, request,
     send::Draft,
     spelling,
     verdict::Verdict,
@@ -96,12 +96,6 @@ fn clearance(pass: &mut Pass<'_>, view: View<'_>) -> Option<Vec<String>> {
 
 /// Sends these fields, once earlier writes have landed and Hub has initialized.
 pub fn update(pass: &mut Pass<'_>, sequence: &Sequence, diff: &Diff, fields: &[&'static str], cancels: Vec<String>) {
-    if let Some(verb) = read_back::awaited(pass) {
-        return await_write(pass, verb);
-    }
-    if sequence.is_initializing() && !pass.spec.observe_only {
-        return super::report::note_initializing(pass, sequence);
-    }
     let config = diff::masked(&diff.desired, fields);
     let restages = diff.restages && fields.contains(&diff::STAGES) || read_back::restaging(pass);
     let changes = diff.changes.iter().filter(|change| fields.contains(&change.field));
@@ -112,6 +106,17 @@ pub fn update(pass: &mut Pass<'_>, sequence: &Sequence, diff: &Diff, fields: &[&
         ..Draft::new(Mutation::Update { config, mask: fields.to_vec(), etag: sequence.etag.clone() }, summary)
     };
     draft.write.cancels = cancels;
+    // A stall over this write stays through the waits between its tries.
+    let standing = pass.attempt(&draft, Reason::Updating).verdict;
+    if standing.stalled && !pass.spec.observe_only {
+        pass.note(standing);
+    }
+    if let Some(verb) = read_back::awaited(pass) {
+        return await_write(pass, verb);
+    }
+    if sequence.is_initializing() && !pass.spec.observe_only {
+        return report::note_initializing(pass, sequence);
+    }
     let attempt = pass.pursue(draft, Reason::Updating);
     pass.note(attempt.verdict);
 }

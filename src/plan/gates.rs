@@ -30,9 +30,11 @@ pub fn update_in_force(pass: &mut Pass<'_>, valid: Option<Valid<'_>>, sequence: 
         keys.len() == on_hub.len() && keys.iter().zip(&on_hub).all(|(ours, its)| spelling::could_be(ours, its, echoes));
     let landed = aligned && keys.iter().zip(&on_hub).all(|(ours, its)| spelling::same_stage(ours, its, echoes));
     let stages = on_hub.iter().enumerate().map(|(index, its)| {
-        let key = spelling::digest(&format!("{}\n{}", its.projects, its.selector));
-        let position =
-            if aligned { Some(index) } else { keys.iter().position(|ours| spelling::same_stage(ours, its, echoes)) };
+        // Stages that are alike are told apart by their order.
+        let twins_before = on_hub[..index].iter().filter(|earlier| *earlier == its).count();
+        let key = spelling::digest(&format!("{}\n{}\n{twins_before}", its.projects, its.selector));
+        let mut alike = (0..keys.len()).filter(|position| spelling::same_stage(&keys[*position], its, echoes));
+        let position = if aligned { Some(index) } else { alike.nth(twins_before) };
         let earlier = pass.records.stages.iter().find(|old| old.key == key).filter(|_| !landed).cloned();
         let mut record = earlier.unwrap_or(StageRecord { key, ..StageRecord::default() });
         if let Some(stage) = position.map(|position| &declared[position]) {
@@ -111,7 +113,7 @@ fn judge(pass: &mut Pass<'_>, rollout: &Rollout, stage: &RolloutStage, gate: &Ex
     } else {
         (GateState::Open, "the stage ends with its soak".into())
     };
-    let lapse_time = soak.lapse().filter(|_| !rollout.is_paused() && exemption.is_none()).map(whole_seconds);
+    let lapse_time = soak.lapse().filter(|_| !rollout.is_paused_by_user() && exemption.is_none()).map(whole_seconds);
     GateStatus { state, message, needs_approval, approved_by, lapse_time, checks }
 }
 

@@ -82,6 +82,17 @@ pub fn cancel_blocked(pass: &mut Pass<'_>, view: View<'_>) {
     }
 }
 
+/// Lists the cancels and pauses that will follow once the sequence is adopted.
+pub fn foresee(pass: &mut Pass<'_>, view: View<'_>) {
+    for rollout in view.live().filter(|rollout| !rollout.is_mandatory()) {
+        if blocked_by(pass, rollout).is_some() {
+            pass.pending_change(format!("cancel {}", describe(rollout)));
+        } else if frozen(pass, rollout) && !rollout.is_paused() {
+            pass.pending_change(format!("pause {}", describe(rollout)));
+        }
+    }
+}
+
 fn note_mandatory(pass: &mut Pass<'_>, rollout: &Rollout, consequence: &str) {
     let message = format!(
         "GKE's {} is mandatory ({}), so {consequence}. It goes on.",
@@ -205,11 +216,15 @@ pub fn resume(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
 
 /// A person's pause on top of ours, or after undoing ours, shows only in the list of operations.
 fn someone_else_paused(pause: &OurPause, rollout: &str, operations: &[Operation]) -> bool {
-    let with_verb = |verb| {
-        operations.iter().filter(move |op| op.targets("rollouts", rollout) && op.has_verb(verb) && op.error.is_none())
+    let on_it = || operations.iter().filter(|op| op.targets("rollouts", rollout) && op.error.is_none());
+    let is_ours = |operation: &&Operation| pause.operations.iter().any(|id| id == operation.id());
+    let resumed = on_it().filter(|op| op.has_verb("resume")).filter_map(|op| op.metadata.create_time).max();
+    let paused = on_it().filter(is_ours).filter_map(|op| op.metadata.create_time).max();
+    // Hub's verbs are not documented, so an unknown one that follows our pause may be a pause too.
+    let may_pause = |op: &Operation| {
+        let known = ["resume", "cancel", "force"].iter().any(|verb| op.has_verb(verb));
+        op.has_verb("pause") || !known && paused.is_some() && op.metadata.create_time > paused
     };
-    let resumed = with_verb("resume").filter_map(|operation| operation.metadata.create_time).max();
-    let others = with_verb("pause")
-        .any(|op| op.metadata.create_time >= resumed && !pause.operations.iter().any(|id| id == op.id()));
+    let others = on_it().any(|op| may_pause(op) && op.metadata.create_time >= resumed && !is_ours(&op));
     others && (!pause.uncertain || pause.since.is_some() && resumed > pause.since)
 }

@@ -66,11 +66,15 @@ pub struct Memory {
     pub(super) waiting_since: Option<Timestamp>,
     /// When each rollout's clusters were last asked for.
     pub(super) counted: BTreeMap<String, Timestamp>,
+    /// When each rollout's current stage was last seen before its soak.
+    pub(super) upgrading: BTreeMap<(String, i32), Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Retry {
     pub content: String,
     pub sends: u32,
+    /// Sends that Hub says it carried out.
+    pub successes: u32,
     pub not_before: Timestamp,
 }

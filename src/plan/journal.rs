@@ -127,6 +127,9 @@ fn conclude(pass: &mut Pass<'_>, record: &mut WriteRecord, operation: &Operation
     record.hub_time = operation.metadata.end_time;
     let Some(status) = &operation.error else {
         (record.state, record.time, record.failure) = (WriteState::Done, pass.now, None);
+        if let Some(retry) = pass.memory.retries.get_mut(&(record.verb, record.subject.clone())) {
+            retry.successes += 1;
+        }
         return learn_from(&mut pass.records, record, operation);
     };
     let error = HubError::from_operation(status);

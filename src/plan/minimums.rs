@@ -40,11 +40,26 @@ pub fn converge(pass: &mut Pass<'_>, view: View<'_>, mut clear: bool) {
     }
 }
 
+/// Lists the rollouts that will follow once the sequence is created, or adopted.
+pub fn foresee(pass: &mut Pass<'_>, view: Option<View<'_>>) {
+    for kind in UpgradeType::ALL {
+        let unmet =
+            |minimum: &Version| view.is_none_or(|view| !matches!(need(pass, view, kind, minimum), Need::Nothing));
+        if let Some(minimum) = pass.spec.minimum(kind).filter(unmet) {
+            pass.pending_change(rollout_of(kind, &minimum));
+        }
+    }
+}
+
+fn rollout_of(kind: UpgradeType, minimum: &Version) -> String {
+    format!("start a {} rollout of {minimum}", kind.noun())
+}
+
 /// Whether the minimum is met.
 fn meet(pass: &mut Pass<'_>, view: View<'_>, kind: UpgradeType, minimum: &Version, clear: bool) -> bool {
     let need = need(pass, view, kind, minimum);
     if !matches!(need, Need::Nothing) {
-        pass.pending_change(format!("start a {} rollout of {minimum}", kind.noun()));
+        pass.pending_change(rollout_of(kind, minimum));
     }
     match need {
         Need::Nothing => return true,
@@ -233,7 +248,7 @@ fn note_unconfirmed(pass: &mut Pass<'_>, kind: UpgradeType) -> bool {
 fn drop_refusal(pass: &mut Pass<'_>, kind: UpgradeType) {
     let refused =
         request::last(pass, kind).is_some_and(|(record, upgrade)| record.state == WriteState::Refused && !upgrade.seen);
-    if refused && !pass.claimed.contains(&kind) {
+    if refused && !pass.claimed.contains_key(&kind) {
         pass.forget(Verb::Upgrade, &kind.to_string());
     }
 }

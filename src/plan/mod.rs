@@ -59,13 +59,20 @@ pub fn plan(input: &Input<'_>) -> Step {
     if input.object.metadata.deletion_timestamp.is_some() {
         return deletion::plan(pass);
     }
-    if let Err(denial) = access::check_spec(&pass) {
-        report::nothing(&mut pass);
-        pass.give_up(denial);
-        return pass.finish();
-    }
-    let valid = validate(input.object, input.grant.map(|grant| grant.providers.as_slice()));
-    let valid = valid.map_err(|problems| pass.note(Verdict::invalid(&problems))).ok();
+    let allowed = access::check_spec(&pass);
+    // A wrong fleet in the spec must not switch off the guards of a sequence that is ours.
+    let steers = pass.records.owned && access::check_host(&pass).is_ok();
+    let valid = match allowed {
+        Err(denial) if !steers => {
+            report::nothing(&mut pass);
+            pass.give_up(denial);
+            return pass.finish();
+        }
+        Err(denial) => Err(denial),
+        Ok(()) => validate(input.object, input.grant.map(|grant| grant.providers.as_slice()))
+            .map_err(|problems| Verdict::invalid(&problems)),
+    };
+    let valid = valid.map_err(|verdict| pass.note(verdict)).ok();
     if !is_sequence_id(&input.object.sequence_id()) {
         actions::refuse_all(&mut pass, Reason::InvalidSpec, "the sequence's name is not a valid id on Hub");
         return pass.finish();
@@ -88,7 +95,11 @@ fn reconcile<'a>(pass: &mut Pass<'a>, valid: Option<Valid<'a>>, snapshot: &'a Sn
     let Some(sequence) = &snapshot.sequence else {
         report::nothing(pass);
         actions::refuse_all(pass, Reason::NotApplicable, "the sequence does not exist on Hub");
-        return valid.map_or((), |valid| create::create(pass, valid));
+        if let Some(valid) = valid {
+            create::create(pass, valid);
+            minimums::foresee(pass, None);
+        }
+        return;
     };
     let view = View { sequence, rollouts: &snapshot.rollouts };
     let owner = ownership::establish(pass, sequence);
@@ -103,6 +114,10 @@ fn reconcile<'a>(pass: &mut Pass<'a>, valid: Option<Valid<'a>>, snapshot: &'a Sn
     if owner != ownership::Owner::Us {
         actions::refuse_all(pass, Reason::NotOwned, "the RolloutSequence does not own the sequence on Hub");
         ownership::stand_back(pass, valid, sequence, &owner);
+        if owner == ownership::Owner::Nobody {
+            holds::foresee(pass, view);
+            minimums::foresee(pass, Some(view));
+        }
     } else if create::clean_up(pass, view) {
         actions::refuse_all(pass, Reason::NotApplicable, "Hub failed to create the sequence");
     } else {

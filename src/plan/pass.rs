@@ -58,8 +58,8 @@ pub struct Pass<'a> {
     pub gates: BTreeMap<(&'a str, i32), GateStatus>,
     /// What each unfinished action waits for, by uid.
     pub action_waits: BTreeMap<String, Verdict>,
-    /// Upgrade types that an earlier step of this pass is asking for.
-    pub claimed: Vec<UpgradeType>,
+    /// Upgrade types that an earlier step of this pass is asking for, with where that stands.
+    pub claimed: BTreeMap<UpgradeType, Verdict>,
     pub pace: Pace,
     verdicts: Vec<Verdict>,
     reads: Vec<Read>,
@@ -92,7 +92,7 @@ impl<'a> Pass<'a> {
             queries: Vec::new(),
             gates: BTreeMap::new(),
             action_waits: BTreeMap::new(),
-            claimed: Vec::new(),
+            claimed: BTreeMap::new(),
             pace: Pace::AtRest,
             verdicts: Vec::new(),
             reads: Vec::new(),

@@ -15,7 +15,7 @@ use crate::{
         duration::MINUTE,
         records::{FailureKind, Origin, UpgradeRecord, Verb, WriteRecord, WriteState},
     },
-    hub::{Mutation, Rollout, UpgradeRequest},
+    hub::{Mutation, Operation, Rollout, UpgradeRequest},
     text::clip,
 };
 
@@ -51,7 +51,7 @@ fn fitting<'a>(view: View<'a>, kind: UpgradeType, version: &str) -> impl Iterato
 
 /// Finds the rollout of each request that has not shown one yet.
 pub fn absorb(pass: &mut Pass<'_>, view: View<'_>) {
-    let records = &mut pass.records;
+    let (now, settle, records) = (pass.now, pass.settings.settle, &mut pass.records);
     for record in records.writes.iter_mut().filter(|record| record.state != WriteState::Refused) {
         let Some(upgrade) = record.upgrade.as_mut().filter(|upgrade| !upgrade.seen) else { continue };
         let found = match &upgrade.rollout {
@@ -62,9 +62,14 @@ pub fn absorb(pass: &mut Pass<'_>, view: View<'_>) {
                 .find(|rollout| !upgrade.earlier.iter().any(|id| id == rollout.id())),
         };
         let Some(rollout) = found else { continue };
+        // One that began long after a lost request is someone else's, and gets none of its exemptions.
+        let too_late =
+            between(record.time, now) >= settle && rollout.create_time > Some(after(record.time, settle + SKEW));
+        if upgrade.rollout.is_some() || record.state == WriteState::Accepted || !too_late {
+            records.rollouts.entry(rollout.id().to_owned()).or_default().origin = upgrade.origin.clone();
+        }
         (upgrade.rollout, upgrade.seen) = (Some(rollout.id().to_owned()), true);
         upgrade.earlier.clear();
-        records.rollouts.entry(rollout.id().to_owned()).or_default().origin = upgrade.origin.clone();
         pass.memory.retries.remove(&(Verb::Upgrade, record.subject.clone()));
         if record.state != WriteState::Accepted {
             (record.state, record.failure) = (WriteState::Done, None);
@@ -91,8 +96,12 @@ pub fn unlisted(pass: &mut Pass<'_>, view: View<'_>, kind: UpgradeType) -> bool 
 fn hub_at_work(pass: &mut Pass<'_>) -> bool {
     let Some(operations) = pass.operations() else { return true };
     let id = pass.input.object.sequence_id();
-    let ours = operations.iter().filter(|op| op.metadata.target.is_empty() || op.targets("rolloutSequences", &id));
-    ours.into_iter().any(|operation| {
+    // What Hub names as the target of an upgrade is not known: the sequence, its rollout, or nothing.
+    let bears_on_it = |operation: &&Operation| {
+        let target = &operation.metadata.target;
+        target.is_empty() || target.contains("/rollouts/") || operation.targets("rolloutSequences", &id)
+    };
+    operations.iter().filter(bears_on_it).any(|operation| {
         let lately = |end| !pass.settled(end) && end <= after(pass.now, SKEW);
         !operation.done || operation.has_verb("upgrade") && operation.metadata.end_time.is_some_and(lately)
     })
@@ -101,17 +110,29 @@ fn hub_at_work(pass: &mut Pass<'_>) -> bool {
 /// Takes the next step towards the rollout. The caller has found that it does not exist.
 pub fn pursue(pass: &mut Pass<'_>, view: View<'_>, wish: Wish) -> Attempt {
     let kind = wish.request.upgrade_type;
-    let mut draft = draft(view, &wish, false);
-    let queued = pass.claimed.contains(&kind);
-    pass.claimed.push(kind);
-    if queued || unlisted(pass, view, kind) || hub_is_locked(pass) {
+    if let Some(ahead) = pass.claimed.get(&kind) {
+        let message =
+            format!("The {} upgrade to {} waits behind an action. {}", kind.noun(), wish.version, ahead.message);
+        return Attempt { verdict: Verdict { message, ..ahead.clone() }, refused: false };
+    }
+    let attempt = next_step(pass, view, &wish);
+    // An action that has just been refused is over, and holds up nothing.
+    if !attempt.refused || wish.origin.action.is_none() {
+        pass.claimed.insert(kind, attempt.verdict.clone());
+    }
+    attempt
+}
+
+fn next_step(pass: &mut Pass<'_>, view: View<'_>, wish: &Wish) -> Attempt {
+    let kind = wish.request.upgrade_type;
+    let mut draft = draft(view, wish, false);
+    if unlisted(pass, view, kind) || hub_is_locked(pass) {
         pass.wait();
-        let attempt = pass.attempt(&draft, Reason::RequestingUpgrade);
-        return Attempt { refused: attempt.refused && !queued, ..attempt };
+        return pass.attempt(&draft, Reason::RequestingUpgrade);
     }
     let earlier = last(pass, kind).filter(|(record, _)| record.content == wish.identity);
     if earlier.is_some_and(|(record, upgrade)| record.state == WriteState::Done || upgrade.seen) {
-        return Attempt { verdict: unconfirmed(&wish), refused: true };
+        return Attempt { verdict: unconfirmed(wish), refused: true };
     }
     let occupied = earlier.filter(|(record, _)| {
         record.state == WriteState::Refused
@@ -120,15 +141,15 @@ pub fn pursue(pass: &mut Pass<'_>, view: View<'_>, wish: Wish) -> Attempt {
     // A prioritized request cancels what is on stage 1 without being forced.
     if occupied.is_some() || wish.request.prioritized {
         let occupants: Vec<_> = view.live().filter(|rollout| on_first_stage(rollout, kind)).collect();
-        if let Some(attempt) = occupants.iter().find_map(|occupant| must_yield(&wish, occupant)) {
+        if let Some(attempt) = occupants.iter().find_map(|occupant| must_yield(wish, occupant)) {
             return attempt;
         }
         let stands = REFUSAL_STANDS.max(pass.settings.settle);
         let just_refused =
             occupied.is_some_and(|(record, upgrade)| !upgrade.forced && between(record.time, pass.now) < stands);
-        let force = just_refused && !occupants.is_empty() && list_is_current(view, &wish);
+        let force = just_refused && !occupants.is_empty() && list_is_current(view, wish);
         if force || wish.request.prioritized {
-            draft = self::draft(view, &wish, force);
+            draft = self::draft(view, wish, force);
             draft.write.cancels = occupants.iter().map(|rollout| rollout.id().to_owned()).collect();
         }
     }

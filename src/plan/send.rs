@@ -111,9 +111,9 @@ impl Pass<'_> {
                 self.pace = Pace::Failing;
             }
         } else if self.write.is_none() {
-            let sends = retry.map_or(1, |retry| retry.sends.saturating_add(1));
+            let (sends, successes) = retry.map_or((1, 0), |retry| (retry.sends.saturating_add(1), retry.successes));
             let not_before = after(self.now, back_off(sends, None, self.input.jitter, self.settings));
-            self.memory.retries.insert(key, Retry { content: draft.content.clone(), sends, not_before });
+            self.memory.retries.insert(key, Retry { content: draft.content.clone(), sends, successes, not_before });
             self.record(&draft);
             self.write = Some(draft.write);
             self.wait();
@@ -172,12 +172,24 @@ impl Pass<'_> {
             .filter(|(record, failure)| !record.after_unclear || !lasting(failure.kind) || self.settled(failure.since));
         let verdict = match failure {
             Some((_, failure)) => Verdict::failed(summary, failure, self.now),
+            None if self.fruitless(draft) => Verdict::stalled(
+                Reason::HubRefused,
+                format!(
+                    "Hub has twice reported success, and reads still show no effect. It was asked to {summary}. Check \
+                     that nobody undoes this, and write the spec as Hub stores it."
+                ),
+            ),
             None => self.awaiting(record, summary, reason),
         };
         Attempt {
             verdict,
             refused: failure.is_some_and(|(record, failure)| lasting(failure.kind) && certain(record, failure)),
         }
+    }
+
+    fn fruitless(&self, Draft { write, content, .. }: &Draft) -> bool {
+        let retry = self.memory.retries.get(&(write.verb, write.subject.clone()));
+        retry.is_some_and(|retry| retry.content == *content && retry.successes >= 2)
     }
 
     /// What to say while Hub works on a write. `task` completes "Waiting for Hub to ...".

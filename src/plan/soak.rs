@@ -29,7 +29,7 @@ impl Soak {
         let configured = by_number(&sequence.config.stages, stage.stage_number).map(|stage| stage.soak_duration.0);
         let usual = configured.into_iter().chain(stage.soak_duration.map(|soak| soak.0)).min();
         let on_hub = overridden.or(usual).unwrap_or_default();
-        let ours = record.and_then(|record| record.origin.soaks.get(&number)).copied();
+        let ours = record.and_then(|record| record.origin.soaks.get(&number)).copied().filter(|_| overridden.is_some());
         let gated = in_force(pass, stage.stage_number).filter(|stage| stage.gate.is_some()).map(|stage| stage.soak);
         Self {
             // Someone else's override is taken as it is: cutting it short could skip a soak they wanted.
@@ -55,7 +55,7 @@ impl Soak {
 
     /// When Hub's soak ends at the earliest: it is not certain that a pause stops its clock.
     pub fn lapse(&self) -> Option<Timestamp> {
-        self.began().map(|began| after(began, self.on_hub))
+        self.clock.as_ref().map(|clock| after(clock.not_before.unwrap_or(clock.began), self.on_hub))
     }
 }
 
@@ -85,13 +85,26 @@ pub fn track(pass: &mut Pass<'_>, view: View<'_>) {
     pass.records.rollouts.retain(|id, _| live(id));
     pass.records.writes.retain(|record| !on_rollout(record.verb) || live(&record.subject));
     pass.memory.retries.retain(|(verb, id), _| !on_rollout(*verb) || live(id));
+    let last_look = std::mem::take(&mut pass.memory.upgrading);
     for rollout in view.live() {
-        let clock = &mut pass.rollout_record(rollout.id()).soak;
-        *clock = rollout.current_stage().and_then(|stage| tick(clock.take(), rollout, stage, now));
+        let Some(stage) = rollout.current_stage() else { continue };
+        let place = (rollout.id().to_owned(), stage.stage_number);
+        let clock = &mut pass.records.rollouts.entry(place.0.clone()).or_default().soak;
+        *clock = tick(clock.take(), rollout, stage, last_look.get(&place).copied(), now);
+        if clock.is_none() {
+            pass.memory.upgrading.insert(place, now);
+        }
     }
 }
 
-fn tick(clock: Option<SoakRecord>, rollout: &Rollout, stage: &RolloutStage, now: Timestamp) -> Option<SoakRecord> {
+/// `upgrading` is when the stage was last seen not to soak yet.
+fn tick(
+    clock: Option<SoakRecord>,
+    rollout: &Rollout,
+    stage: &RolloutStage,
+    upgrading: Option<Timestamp>,
+    now: Timestamp,
+) -> Option<SoakRecord> {
     if matches!(stage.state.as_str(), "PENDING" | "RUNNING") {
         return None;
     }
@@ -99,6 +112,7 @@ fn tick(clock: Option<SoakRecord>, rollout: &Rollout, stage: &RolloutStage, now:
     let first_seen = SoakRecord {
         stage: stage.stage_number,
         began: stage.end_time.map_or(now, |end| end.min(now)),
+        not_before: upgrading.or(stage.start_time).filter(|time| stage.end_time.is_none() && *time < now),
         ..SoakRecord::default()
     };
     let mut clock = clock.filter(|clock| clock.stage == stage.stage_number).or(begun.then_some(first_seen))?;

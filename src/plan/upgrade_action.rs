@@ -29,8 +29,9 @@ pub fn carry_out(pass: &mut Pass<'_>, view: View<'_>, upgrade: &UpgradeAction, a
     }
     let accepted = ours.is_some_and(|(record, _)| record.state == WriteState::Done);
     if ours.is_some() && request::unlisted(pass, view, kind) {
-        pass.claimed.push(kind);
-        return Err(Verdict::working(Reason::RequestingUpgrade, "Waiting for Hub to list the rollout."));
+        let verdict = Verdict::working(Reason::RequestingUpgrade, "Waiting for Hub to list the rollout.");
+        pass.claimed.insert(kind, verdict.clone());
+        return Err(verdict);
     }
     let wish = match wish(pass, view, upgrade, action) {
         Ok(wish) => wish,

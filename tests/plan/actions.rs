@@ -132,3 +132,50 @@ fn finished_actions_go_after_a_week_or_past_a_hundred() {
     assert_eq!(case.after("6d23h").expect(READY).last.as_ref().unwrap().actions.delete.len(), 2);
     assert_eq!(case.after("1h").expect(READY).last.as_ref().unwrap().actions.delete.len(), 102);
 }
+
+#[test]
+fn a_lost_request_gives_its_exemptions_to_no_later_rollout() {
+    let mut case = Case::new();
+    case.spec(json!({"pauseRollouts": true}))
+        .act("a", upgrade(V35, json!({"bypassHolds": true, "soakDuration": "10m"})));
+    case.expect("upgrade NODE 1.35.6-gke.1000").fails(http(503)).after("2h").expect(READY);
+    assert_eq!(case.outcome("a"), "Stalled/Expired");
+    let theirs = node("r1", V35).with(json!({"createTime": case.after("3d").now}));
+    case.listing([theirs]).expect("pause r1");
+}
+
+#[test]
+fn a_refused_resume_leaves_the_holds_unless_the_pause_is_gkes() {
+    for (by, outcome, next) in
+        [("USER", "Stalled/PermissionDenied", "pause r1"), ("SYSTEM_CONFIG", "Ready/Done", READY)]
+    {
+        let mut case = Case::new();
+        case.listing([node("r1", V34).paused(by)]).act("hold", on("pause", "r1")).expect(READY);
+        case.act("go", on("resume", "r1")).expect("resume r1").fails(http(403)).expect(READY);
+        assert_eq!(case.outcome("go"), outcome);
+        case.listing([node("r1", V34)]).expect(next);
+    }
+}
+
+#[test]
+fn an_action_that_is_given_up_says_that_it_had_begun() {
+    let mut case = busy();
+    case.act("a", on("cancel", "live")).expect("cancel live").accepted().spec(json!({"observeOnly": true})).plan();
+    assert!(case.actions[0].outcome().unwrap().message.contains("may have had its effect"));
+}
+
+#[test]
+fn a_blocked_version_cannot_be_forced_onward() {
+    let mut case = busy();
+    case.spec(json!({"blockedVersions": ["1.34.9"]}))
+        .listing([node("live", V34).at(2, "SOAKING")])
+        .act("a", complete(2));
+    assert_eq!(case.expect("cancel live").outcome("a"), "Stalled/NotApplicable");
+}
+
+#[test]
+fn a_minimum_behind_an_action_that_is_held_up_is_stalled() {
+    let mut case = Case::new();
+    case.listing([node("must", V34).mandatory()]).act("a", upgrade(V35_LOW, json!({"prioritized": true})));
+    case.spec(json!({"minNodeVersion": "1.35.6"})).expect("Stalled/FirstStageOccupied").says("behind an action");
+}

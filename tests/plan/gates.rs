@@ -192,3 +192,24 @@ fn soak_overrides_get_the_gates_addition_unless_holds_are_bypassed() {
         assert_eq!(json!(request)["soakDurationOverridePerStage"]["stageOverrides"], expected);
     }
 }
+
+#[test]
+fn without_an_end_time_the_lapse_counts_from_the_last_look_before_the_soak() {
+    let mut case = gated(approval());
+    case.listing([r1().at(1, "RUNNING")]).expect(READY).after("2h").listing([r1()]).expect(READY);
+    assert_eq!(case.gate().lapse_time.unwrap().to_string(), "2027-01-11T13:00:00Z");
+    assert!(case.listing([r1().paused("SYSTEM_CONFIG")]).expect(READY).gate().lapse_time.is_some());
+}
+
+#[test]
+fn stages_that_are_alike_keep_their_own_gates() {
+    let mut case = Case::new();
+    let stages = [stage("dev", "1h"), gated_stage(approval()), stage("prod", "1h")];
+    case.spec(json!({"stages": stages}))
+        .hub(json!({"stages": [stage("dev", "3600s"), stage("dev", "608400s"), stage("prod", "3600s")]}));
+    case.listing([r1().at(2, "SOAKING")])
+        .expect(READY)
+        .spec(json!({"stages": [stage("dev", "1h")]}))
+        .after("1h")
+        .expect("pause r1");
+}

@@ -62,6 +62,7 @@ fn a_persons_pause_on_top_of_ours_outlasts_the_freeze() {
     );
     thaw(frozen().operation("resume", "rollouts/r1", true).after("1s").operation("pause", "rollouts/r1", true))
         .expect(READY);
+    thaw(frozen().operation("update", "rollouts/r1", true)).expect(READY);
     thaw(frozen().operation("pause", "rollouts/other", true)).expect("resume r1");
 }
 

@@ -45,3 +45,11 @@ fn numbers_that_hub_echoed_for_the_tenants_projects_are_its_own() {
         .hub(json!({"stages": [stage("111", "3600s"), stage("222", "3600s")]}));
     case.expect("Reconciling/Creating").ends(json!({})).expect(READY);
 }
+
+#[test]
+fn a_wrong_fleet_in_the_spec_changes_nothing_and_switches_off_no_guard() {
+    let mut case = tenant(&["host", "dev", "prod"]);
+    case.expect(READY).spec(json!({"stages": [stage("theirs", "1h")], "minNodeVersion": "1.35"}));
+    case.expect("Stalled/ProjectNotAllowed").says("spec.stages[0].fleetProjects");
+    case.spec(json!({"blockedVersions": ["1.34"]})).listing([node("r1", V34)]).expect("cancel r1");
+}

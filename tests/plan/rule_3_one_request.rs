@@ -51,6 +51,7 @@ fn a_running_operation_outlasts_settle() {
     let mut case = raised();
     case.expect(UPGRADE).operation("upgrade", "rolloutSequences/main", false).after("1h").expect(REQUESTING);
     case.ends(json!({})).after("9m").expect(REQUESTING).after("1m").expect(UPGRADE);
+    raised().expect(UPGRADE).operation("create", "rollouts/new", false).after("1h").expect(REQUESTING);
     raised()
         .expect(UPGRADE)
         .accepted()

@@ -180,5 +180,22 @@ fn observe_only_lists_changes_and_writes_nothing() {
         pending,
         &["cancel rollout r1 of 1.34.9-gke.2000", "add displayName: New", "start a control plane rollout of 1.35"]
     );
-    assert_eq!(case.no_sequence().expect("Stalled/ObserveOnly").status().pending_changes, ["create the sequence"]);
+    let pending = pending.clone();
+    let unowned =
+        &case.hub(json!({"labels": null, "uid": "uid-2"})).expect("Stalled/NotOwned").status().pending_changes;
+    assert!(pending.iter().all(|change| unowned.contains(change)), "{unowned:?}");
+    let absent = &case.no_sequence().expect("Stalled/ObserveOnly").status().pending_changes;
+    assert_eq!(absent, &["create the sequence", "start a control plane rollout of 1.35"]);
+}
+
+#[test]
+fn a_write_that_hub_accepts_and_does_not_keep_stalls() {
+    let mut case = Case::new();
+    case.spec(json!({"displayName": "New"})).expect("update display_name").succeeds().expect(UPDATING);
+    case.after("10m")
+        .expect("update display_name")
+        .succeeds()
+        .expect("Stalled/HubRefused")
+        .says("add displayName: New");
+    case.hub(json!({"displayName": "New"})).expect(READY);
 }
