@@ -16,7 +16,7 @@ rules:
     verbs: [update, patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   # These two tell the deletion of one object from the removal of its namespace or of the CRD.
   - apiGroups: [""]
     resources: [namespaces]
