@@ -42,7 +42,7 @@ pub fn large(table: &mut Table) {
 
 /// The operator's requests during the next `period`.
 fn requests_during(crowd: &Crowd, period: Duration, project: &str) -> Vec<Value> {
-    let (start, last) = (Timestamp::now(), crowd.hub.inspect("journal?project=none")["lastId"].take());
+    let (start, last) = (Timestamp::now(), crowd.hub.inspect("journal?project=acme-rollouts")["lastId"].take());
     sleep(period + Duration::from_secs(1));
     let filter = if project.is_empty() { String::new() } else { format!("&project={project}") };
     let mut requests = items(&crowd.hub.inspect(&format!("journal?since={last}{filter}"))["requests"]);
