@@ -5,6 +5,7 @@ pub mod cli;
 pub mod controller;
 pub mod emulator;
 pub mod hub;
+mod kubernetes;
 pub mod plan;
 pub mod text;
 

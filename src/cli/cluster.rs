@@ -1,26 +1,16 @@
 //! Kubernetes access, as kubectl finds it.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
-use hyper_timeout::TimeoutConnector;
-use hyper_util::{
-    client::legacy::{self, connect::HttpConnector},
-    rt::TokioExecutor,
-};
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
     api::{ApiResource, DynamicObject},
-    client::ConfigExt,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use tower::{BoxError, ServiceBuilder};
 
-use crate::{api::RolloutSequence, controller, text::list};
-
-/// A watch is renewed this often, so that a dead connection is found soon after.
-pub const WATCH_SECONDS: u32 = 20;
+use crate::{api::RolloutSequence, controller, kubernetes, text::list};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Kubernetes")]
@@ -46,15 +36,9 @@ pub struct Cluster {
 
 impl Connection {
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
-        let mut config = self.config().await.context("no Kubernetes access")?;
-        config.connect_timeout = Some(Duration::from_secs(5));
-        config.read_timeout = Some(Duration::from_secs(u64::from(WATCH_SECONDS) + 10));
-        config.reset_reader_on_write = true;
-        // Its retries can take minutes, in silence.
-        config.default_retry = false;
+        let config = self.config().await.context("no Kubernetes access")?;
         let namespace = self.namespace.clone().unwrap_or(config.default_namespace.clone());
-        let client = if config.proxy_url.is_some() { config.try_into()? } else { direct(&config)? };
-        Ok(Cluster { client, namespace })
+        Ok(Cluster { client: kubernetes::client(config)?, namespace })
     }
 
     async fn config(&self) -> anyhow::Result<Config> {
@@ -72,24 +56,6 @@ impl Connection {
         let given = [("--context", self.context.clone()), ("--kubeconfig", kubeconfig)];
         given.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", quote(&value?)))).collect()
     }
-}
-
-/// kube's own client, but with Nagle's algorithm off: it holds a connection's first request for 40 ms.
-fn direct(config: &Config) -> kube::Result<Client> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
-    connector.set_connect_timeout(config.connect_timeout);
-    connector.set_read_timeout(config.read_timeout);
-    connector.set_reset_reader_on_write(config.reset_reader_on_write);
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(legacy::Client::builder(TokioExecutor::new()).build(connector));
-    Ok(Client::new(service, &config.default_namespace))
 }
 
 /// One word for a shell.

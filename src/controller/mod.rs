@@ -53,7 +53,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
     let config = flags.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
     let google = Google::new(flags.hub_endpoint.clone())
         .map_err(|error| anyhow::anyhow!("no usable Google credentials: {error:#}. {CREDENTIALS_ADVICE}"))?;
-    let kube = connect().await?;
+    let access = kube::Config::infer().await.context("no Kubernetes access: run in a pod, or set KUBECONFIG")?;
+    let kube = crate::kubernetes::client(access)?;
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "rollseq".into());
     let operator = Arc::new(Operator {
         tenants: config
@@ -89,13 +90,4 @@ pub async fn run(flags: Flags) -> anyhow::Result<()> {
         drop(tokio::time::timeout(DRAIN, operator.lanes.drain()).await);
     });
     outcome
-}
-
-async fn connect() -> anyhow::Result<kube::Client> {
-    let mut config = kube::Config::infer().await.context("no Kubernetes access: run in a pod, or set KUBECONFIG")?;
-    // Longer than a watch stays silent, and short enough that a dead connection is given up.
-    config.read_timeout = Some(watch::SILENCE + Duration::from_secs(10));
-    config.reset_reader_on_write = true;
-    config.connect_timeout = Some(Duration::from_secs(5));
-    Ok(config.try_into()?)
 }

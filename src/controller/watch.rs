@@ -19,10 +19,10 @@ use super::{
     store::{Key, Slot, Source},
     worker,
 };
-use crate::api::{RolloutAction, RolloutSequence};
-
-/// A watch is renewed this often, so one that has died without closing is found soon after.
-pub const SILENCE: Duration = Duration::from_secs(20);
+use crate::{
+    api::{RolloutAction, RolloutSequence},
+    kubernetes::WATCH_SECONDS,
+};
 
 /// A kind that lives in slots.
 pub trait Watched:
@@ -87,7 +87,7 @@ async fn follow<K: Watched>(operator: &Arc<Operator>, scope: Option<&str>) -> an
         Some(namespace) => Api::namespaced(client, namespace),
         None => Api::all(client),
     };
-    let config = watcher::Config::default().timeout(SILENCE.as_secs().try_into()?).page_size(200);
+    let config = watcher::Config::default().timeout(WATCH_SECONDS).page_size(200);
     let mut events = watcher(api, config).boxed();
     let (kind, mut listed, mut synced) = (K::plural(&()), HashSet::new(), false);
     while let Some(event) = events.next().await {

@@ -3,10 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod gates;
 mod actions;
 mod bad_input;
 mod faults;
+mod gates;
 mod harness;
 mod holds;
 mod leader;

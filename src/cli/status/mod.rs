@@ -26,7 +26,7 @@ use serde_json::json;
 
 pub use self::picture::{is_mandatory, title};
 use super::{
-    cluster::{Connection, WATCH_SECONDS, by_name, explain, no_sequence, object_name},
+    cluster::{Connection, by_name, explain, no_sequence, object_name},
     output::{self, BAD, DIM, Format, Page, paint},
 };
 use crate::api::RolloutSequence;
@@ -115,7 +115,8 @@ impl View<'_> {
 
     async fn watch(&self, api: Api<DynamicObject>, mut objects: Objects) -> anyhow::Result<()> {
         let field_selector = by_name(self.flags.name.as_deref()).field_selector;
-        let config = watcher::Config { field_selector, ..watcher::Config::default() }.timeout(WATCH_SECONDS);
+        let config =
+            watcher::Config { field_selector, ..watcher::Config::default() }.timeout(crate::kubernetes::WATCH_SECONDS);
         let probe = api.clone();
         let mut events = pin!(watcher(api, config).default_backoff());
         let redraws = self.flags.output.is_none() && io::stdout().is_terminal();
