@@ -14,7 +14,7 @@ use crate::{
         Reason, UpgradeType, Valid,
         records::{FailureKind, Verb, WriteState},
     },
-    hub::{Config, HubError, Mutation},
+    hub::{Config, HubError, Mutation, Operation},
 };
 
 /// Hub's stamps on an operation and on what it made need not agree exactly.
@@ -55,11 +55,16 @@ fn delete_may_land(pass: &mut Pass<'_>) -> bool {
         // Repeats are not recorded, so the wait counts from here, where they end.
         (record.state, record.time, record.after_unclear) = (WriteState::Done, now, true);
     }
-    (record.state == WriteState::Accepted || record.after_unclear) && pass.in_flight(Verb::Delete, "")
+    if record.state == WriteState::Accepted || !record.after_unclear {
+        return record.state == WriteState::Accepted;
+    }
+    let deleting = |op: &Operation| !op.done && op.has_verb("delete");
+    pass.in_flight(Verb::Delete, "") || pass.operations().is_none_or(|operations| operations.iter().any(deleting))
 }
 
 fn note_failure(pass: &mut Pass<'_>) {
-    if let Some(failed) = &pass.records.failed_create {
+    // Under observeOnly nothing is tried again, and that is the news.
+    if let Some(failed) = pass.records.failed_create.as_ref().filter(|_| !pass.spec.observe_only) {
         pass.note(Verdict::failed(TASK, &failed.failure, pass.now));
     }
 }

@@ -225,6 +225,8 @@ fn someone_else_paused(pause: &OurPause, rollout: &str, operations: &[Operation]
         let known = ["resume", "cancel", "force"].iter().any(|verb| op.has_verb(verb));
         op.has_verb("pause") || !known && paused.is_some() && op.metadata.create_time > paused
     };
-    let others = on_it().any(|op| may_pause(op) && op.metadata.create_time >= resumed && !is_ours(&op));
+    // A pause that ended before the rollout was last seen running is over, even if its resume failed.
+    let over = |op: &Operation| op.metadata.end_time.is_some() && op.metadata.end_time < pause.since;
+    let others = on_it().any(|op| may_pause(op) && op.metadata.create_time >= resumed && !is_ours(&op) && !over(op));
     others && (!pause.uncertain || pause.since.is_some() && resumed > pause.since)
 }

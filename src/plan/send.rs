@@ -87,7 +87,15 @@ impl Pass<'_> {
             WriteState::Done => !self.settled(record.time),
             WriteState::Refused | WriteState::Unclear => false,
         });
-        if awaited {
+        // With two sets of stages on their way, a read would not say which one Hub's numbers stand for.
+        let Write { verb, subject, .. } = &draft.write;
+        let stages = |edit: &Option<EditRecord>| edit.as_ref().is_some_and(|edit| !edit.sent.stages.is_empty());
+        let crossing = self.sent(*verb, subject).is_some_and(|record| {
+            let unanswered = matches!(record.state, WriteState::Sending | WriteState::Unclear);
+            let differs = record.content != draft.content && stages(&record.edit) && stages(&draft.edit);
+            unanswered && differs && !self.settled(record.time)
+        });
+        if awaited || crossing {
             self.wait();
             return self.attempt(&draft, reason);
         }
