@@ -1,11 +1,11 @@
 //! The record that checks are made from: Hub's true states, what was asked of the operator, and
 //! what it sent.
 
-use std::{collections::BTreeSet, rc::Rc, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, ops::Range, rc::Rc, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use rollseq::{
-    api::{ActionSpec, ExitGate, Reason, RolloutSequence, SequenceSpec},
+    api::{ActionSpec, ExitGate, Reason, RolloutSequence, SequenceSpec, records},
     emulator::{self, Change, Component, Effect, Project, Rollout, Sequence, Switches, Verb},
     plan::Reading,
 };
@@ -157,10 +157,13 @@ pub struct Ledger {
     pub had_gates: bool,
     /// Each time that status showed a check at its failure limit, with the rollout.
     pub failed_checks: Vec<(Timestamp, String)>,
+    /// Each time that status recorded a pause, which a crash may keep from being sent.
+    pub intended_pauses: Vec<(Timestamp, String)>,
     /// Since when metrics have not been good.
     pub failing_since: Option<Timestamp>,
     /// Until when a mishap, an outage or a crash disturbed the operator.
     pub troubled: Timestamp,
+    pub downtimes: Vec<Range<Timestamp>>,
     /// When Hub or Kubernetes last changed.
     pub stirred: Timestamp,
 }
@@ -277,6 +280,9 @@ impl Ledger {
             return;
         }
         self.gates = self.gates_in_force(pass, &object.spec);
+        let writes = object.status.iter().flat_map(|status| &status.records.writes);
+        let pauses = writes.filter(|write| write.verb == records::Verb::Pause && write.time >= pass.began);
+        self.intended_pauses.extend(pauses.map(|write| (write.time, write.subject.clone())));
         for rollout in object.status.iter().flat_map(|status| &status.rollouts) {
             let mut checks = rollout.stages.iter().flat_map(|stage| &stage.gate).flat_map(|gate| &gate.checks);
             if checks.any(|check| check.breaches >= 2) {

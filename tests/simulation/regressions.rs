@@ -153,3 +153,41 @@ fn a_gate_holds_a_persons_soak_override_however_long_the_poll() {
     run.apply(Gcloud("POST", "rolloutSequences/main:upgrade".into(), body));
     ends_with(&mut run, &[("effect: pause", 1), ("effect: rollout completed", 0)]);
 }
+
+#[test]
+fn a_resume_that_failed_and_took_effect_does_not_disown_the_next_pause() {
+    let mut run = world(Setup::default());
+    run.apply(Next("rollouts.resume", OperationFailsAfter));
+    for freeze in [false, true, false, true, false] {
+        run.apply(frozen(freeze)).wait(HOUR / 2);
+    }
+    ends_with(&mut run, &[("effect: resume", 2), ("effect: rollout completed", 1)]);
+}
+
+#[test]
+fn a_failed_create_does_not_hide_observe_only() {
+    let mut run = world(Setup::default());
+    run.apply(Next(CREATE, OperationFailsAfter)).apply(apply(|_| ())).wait(SECOND / 2);
+    ends_with(run.apply(apply(|spec| spec.observe_only = true)), &[("end: Stalled", 1)]);
+}
+
+#[test]
+fn the_numbers_of_an_earlier_create_are_not_taken_for_those_of_a_later() {
+    let switches = Switches { projects_as_numbers: true, ..Switches::default() };
+    let timings = Timings { sequence_read_delay: MINUTE, ..Timings::default() };
+    let mut run = world(Setup { switches, timings, ..Setup::default() });
+    run.apply(Next(CREATE, ReplyLost)).apply(Next(CREATE, RequestLost)).apply(apply(|_| ())).wait(SECOND / 2);
+    ends_with(run.apply(apply(|spec| spec.stages.reverse())).wait(HOUR), &[("effect: edit", 1), ("end: Ready", 1)]);
+}
+
+#[test]
+fn a_slow_delete_whose_reply_was_lost_does_not_take_the_next_sequence() {
+    let switches = Switches { operations_overlap: true, ..Switches::default() };
+    let mut run = world(Setup { switches, ..Setup::default() });
+    run.apply(Next(CREATE, OperationFailsAfter)).apply(Next("rolloutSequences.delete", SlowOperation(HOUR)));
+    run.apply(minimum("1.35"));
+    while run.state().ledger.writes.len() < 2 {
+        run.wait(Duration::from_millis(1));
+    }
+    ends_with(run.apply(Down(SECOND)), &[("effect: rollout", 1), ("end: Ready", 1)]);
+}

@@ -172,6 +172,7 @@ impl State {
         let until = self.now() + down;
         self.replicas[index].down_until = Some(until);
         self.ledger.trouble_until(until);
+        self.ledger.downtimes.push(self.now()..until);
     }
 
     fn start(&mut self, index: usize) {

@@ -97,6 +97,8 @@ pub fn lapsed(ledger: &Ledger, id: &str, stage: usize) -> Checked {
     });
     let had_time =
         [ledger.troubled, gate.since, rollout.stages[stage - 1].end_time.unwrap()].iter().all(|it| *it < since);
-    ensure!(!had_time || resumed_by_others, CLOSED, "{id} leaves stage {stage} while the operator runs");
+    // Without Hub's word on when the soak began, its last hour is known only to within a poll.
+    let blurred = ledger.switches.stage_end_time_absent && rollout.stages[stage - 1].soak_overridden;
+    ensure!(!had_time || blurred || resumed_by_others, CLOSED, "{id} leaves stage {stage} while the operator runs");
     Ok(Some("gate: lapsed"))
 }

@@ -103,6 +103,7 @@ fn holds(state: &State, object: &RolloutSequence, rollout: &Rollout) -> Checked 
     };
     let may_be_held = spec.pause_rollouts
         || gated
+        || steering::resume_actions(ledger, id).any(|resume| resume.ended.is_some_and(|(.., done)| !done))
         || steering::may_be_held_by_action(ledger, id, ledger.now)
         || ledger.failed_checks.iter().any(|(_, failed)| failed == id);
     ensure!(!ours || may_be_held, RELEASED, "{id} stays paused");
@@ -179,11 +180,13 @@ fn is_true(ledger: &Ledger, object: &RolloutSequence, reason: Reason) -> bool {
         Reason::FirstStageOccupied => any(Need::Request) && truth.live().any(|rollout| rollout.current == 0),
         Reason::MandatoryRollout => truth.live().any(|rollout| rollout.intent.is_mandatory()),
         Reason::MinimumLowered => truth.live().any(|rollout| {
-            let asked = ledger.creation(&rollout.id).and_then(|creation| ledger.cause(creation));
-            let then = asked.and_then(|sent| model::minimum(sent.spec(), rollout.component));
-            then.is_some_and(|then| {
-                model::minimum(spec, rollout.component).is_none_or(|now| model::numbers(now) < model::numbers(then))
-            })
+            // A person's rollout may have been taken for that of a lost request.
+            let upgrades = ledger.attempts.iter().filter(|sent| sent.verb == Verb::Upgrade && !sent.is_for_action());
+            let asked = upgrades.filter(|sent| sent.component() == rollout.component);
+            let now = model::minimum(spec, rollout.component).map(model::numbers);
+            asked
+                .filter(|sent| model::matches(rollout.version, sent.version()))
+                .any(|sent| now < model::minimum(sent.spec(), rollout.component).map(model::numbers))
         }),
         _ => false,
     }

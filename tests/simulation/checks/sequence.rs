@@ -109,8 +109,9 @@ fn never_made(ledger: &Ledger, sequence: &Sequence) -> bool {
 /// The sequence that goes is the one that the write was meant for.
 pub fn deleted(ledger: &Ledger, sent: &Sent) -> Checked {
     let creation = ledger.effects.iter().rfind(|it| matches!(it.change, Change::SequenceCreated { .. })).unwrap();
-    if ledger.is_unseen(creation, sent) {
-        return Ok(None);
+    let overtaken = ledger.cause(creation).is_some_and(|create| create.time < sent.time && sent.time < creation.time);
+    if overtaken || ledger.is_unseen(creation, sent) {
+        return Ok(Some("allowed: delete of a sequence made while it was on its way"));
     }
     let gone = ledger.moments.iter().rev().find_map(|moment| moment.sequence.as_deref()).unwrap();
     ensure!(asks_for_deletion(sent) || model::is_broken(gone), KEPT, "#{} deletes a sound sequence", sent.id);

@@ -7,7 +7,7 @@ use super::{Checked, ensure, gates};
 use crate::{
     ledger::{Asked, Ledger, Sent},
     model,
-    state::SETTLE,
+    state::{MINUTE, SETTLE},
 };
 
 const WISHED: &str = "holds: a rollout is cancelled or paused only on request";
@@ -34,7 +34,7 @@ pub fn pause_actions<'a>(ledger: &'a Ledger, id: &'a str) -> impl Iterator<Item 
     ledger.actions.iter().filter(move |action| action.spec.pause.as_ref().is_some_and(|it| it.rollout == id))
 }
 
-fn resume_actions<'a>(ledger: &'a Ledger, id: &'a str) -> impl Iterator<Item = &'a Asked> {
+pub fn resume_actions<'a>(ledger: &'a Ledger, id: &'a str) -> impl Iterator<Item = &'a Asked> {
     ledger.actions.iter().filter(move |action| action.spec.resume.as_ref().is_some_and(|it| it.rollout == id))
 }
 
@@ -103,11 +103,13 @@ pub fn resumed(ledger: &Ledger, sent: &Sent, id: &str) -> Checked {
         return Ok(Some("allowed: resume of an unseen pause"));
     }
     // Hub does not say who paused, so a pause of ours with no clear answer may be taken for this one.
-    let races = |ours: &Sent| {
-        (ours.verb, ours.rollout.as_str()) == (Verb::Pause, id)
-            && (ledger.blind_since(&ours.pass)..ours.time + SETTLE).contains(&pause.time)
+    let sent = ledger.attempts.iter().filter(|ours| ours.verb == Verb::Pause).map(|ours| (ours.time, &ours.rollout));
+    let mut ours = sent.chain(ledger.intended_pauses.iter().map(|(time, rollout)| (*time, rollout)));
+    let races = |time: Timestamp| {
+        let back = ledger.downtimes.iter().filter(|down| down.contains(&(time + MINUTE))).map(|down| down.end).max();
+        (time - ledger.lag - MINUTE..back.unwrap_or(time) + SETTLE).contains(&pause.time)
     };
-    ensure!(ledger.attempts.iter().any(races), RESUME, "someone else paused {id}");
+    ensure!(ours.any(|(time, rollout)| rollout == id && races(time)), RESUME, "someone else paused {id}");
     Ok(Some("allowed: resume of a pause that raced ours"))
 }
 

@@ -150,7 +150,9 @@ pub fn made(ledger: &Ledger, sent: &Sent, id: &str) -> Checked {
         }
     } else {
         let minimum = model::minimum(sent.spec(), component).unwrap_or(sent.version());
-        let mut covering = regular(ledger.truth(), component).filter(known).filter(|it| covers(it.version, minimum));
+        let covering = regular(ledger.truth(), component).filter(|it| covers(it.version, minimum));
+        // One that a stage edit cancelled calls for a request, however lately it was made.
+        let mut covering = covering.filter(|it| known(it) || outcome(it) == BY_EDIT);
         if let Some(newest) = covering.next_back() {
             ensure!(outcome(newest) == BY_EDIT, ONCE, "{id} repeats {}", newest.id);
         }
