@@ -144,9 +144,11 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: >-
-                    keys must be lower-case letters, digits, hyphens and underscores, and start
-                    with a letter, such as team
-                  rule: self.all(key, key.matches(r'^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$'))
+                    keys must be up to 63 lower-case letters, digits, hyphens and underscores, and
+                    start with a letter, such as team
+                  rule: >-
+                    self.all(key, key.matches(r'^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*$') &&
+                    key.matches('^.{1,63}$'))
               minControlPlaneVersion:
                 description: |-
                   The lowest control plane version, in quotes: "1.35", "1.35.6" or "1.35.6-gke.1000". When it

@@ -56,10 +56,10 @@ pub fn median(samples: impl Iterator<Item = Duration>) -> Duration {
     samples[samples.len() / 2]
 }
 
-/// The median of 11 runs, after one to warm the caches.
+/// The median of 11 runs, or of as many as begin within 15 s.
 pub fn timed(mut run: impl FnMut()) -> Duration {
-    run();
-    median((0..11).map(|_| {
+    let first = Instant::now();
+    median((0..11).take_while(|_| first.elapsed() < Duration::from_secs(15)).map(|_| {
         let start = Instant::now();
         run();
         start.elapsed()

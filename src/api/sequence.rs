@@ -64,8 +64,8 @@ pub struct SequenceSpec {
     #[schemars(with = "BTreeMap<String, schema::LabelValue>", extend(
         "maxProperties" = 63,
         "x-kubernetes-validations" = [{
-            "rule": r"self.all(key, key.matches(r'^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$'))",
-            "message": "keys must be lower-case letters, digits, hyphens and underscores, and start with a letter, such as team",
+            "rule": r"self.all(key, key.matches(r'^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*$') && key.matches('^.{1,63}$'))",
+            "message": "keys must be up to 63 lower-case letters, digits, hyphens and underscores, and start with a letter, such as team",
         }],
     ))]
     pub labels: BTreeMap<String, String>,
