@@ -1,4 +1,4 @@
-//! Carrying out `RolloutAction`s.
+//! Admitting `RolloutAction`s, or turning them away.
 //!
 //! An action's effect and its record go into the sequence's status in one write, which is what
 //! makes it happen once.
@@ -6,11 +6,11 @@
 use kube::ResourceExt;
 
 use super::{
-    action_outcomes::{self, Ending, done, not_done},
-    gates, holds,
+    action_outcomes::{self, done, not_done},
+    holds,
     pass::{Pass, View},
     send::Attempt,
-    soak, upgrade_action,
+    soak,
     verdict::Verdict,
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
         records::{ActionRecord, FailureKind, Lifted, OurPause, Outcome, Verb, WriteState},
     },
     hub::{HubError, Rollout},
-    text::{clip, list},
+    text::clip,
 };
 
 /// An action that has been admitted, and has not ended.
@@ -146,7 +146,7 @@ fn withdraw_if_refused(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) 
 }
 
 /// The live rollout that an action is about, or how the action ends without one.
-fn target<'a>(view: View<'a>, id: &str) -> Result<&'a Rollout, Outcome> {
+pub fn target<'a>(view: View<'a>, id: &str) -> Result<&'a Rollout, Outcome> {
     match view.rollout(id) {
         None => Err(not_done(
             Reason::UnknownRollout,
@@ -242,7 +242,7 @@ fn lift_holds(pass: &mut Pass<'_>, rollout: &Rollout) -> Lifted {
     lifted
 }
 
-fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Outcome> {
+pub fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Outcome> {
     let id = rollout.id();
     let current = rollout.current_stage()?;
     let obstacle = if current.stage_number > stage {
@@ -259,110 +259,4 @@ fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Outcom
         return None;
     };
     Some(not_done(Reason::NotApplicable, format!("Cannot complete stage {stage} of rollout {id}: {obstacle}.")))
-}
-
-/// Ends the action if Hub has refused for good, and else sends what it needs.
-fn unless_refused(pass: &mut Pass<'_>, standing: Attempt, send: impl FnOnce(&mut Pass<'_>) -> Attempt) -> Ending {
-    if standing.refused {
-        Ok(not_done(standing.verdict.reason, standing.verdict.message))
-    } else {
-        Err(send(pass).verdict)
-    }
-}
-
-pub fn carry_out_cancels(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
-    for action in actions {
-        let Act::Cancel(id) = action.act else { continue };
-        let ending = match target(view, id) {
-            _ if view.rollout(id).is_some_and(Rollout::is_cancelled) => {
-                Ok(done(Reason::Done, format!("Cancelled rollout {id}."), id))
-            }
-            Err(outcome) => Ok(outcome),
-            Ok(rollout) => {
-                let draft = holds::cancel_draft(rollout, &action.cause());
-                unless_refused(pass, pass.attempt(&draft, Reason::Steering), |pass| {
-                    pass.pursue(draft, Reason::Steering)
-                })
-            }
-        };
-        action_outcomes::conclude(pass, action.object, ending);
-    }
-}
-
-pub fn carry_out_others(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
-    for action in actions {
-        let ending = match action.act {
-            Act::Cancel(_) | Act::Approve(_) => continue,
-            Act::Pause(id) => target(view, id).map_or_else(Ok, |rollout| follow_pause(pass, rollout, action)),
-            Act::Resume(id) => match view.rollout(id) {
-                Some(rollout) if rollout.state == "COMPLETED" => {
-                    Ok(done(Reason::Done, format!("Rollout {id} has completed."), id))
-                }
-                _ => target(view, id).map_or_else(Ok, |rollout| follow_resume(pass, rollout)),
-            },
-            Act::ForceCompleteStage(target) => force(pass, view, target, action),
-            Act::Upgrade(upgrade) => upgrade_action::carry_out(pass, view, upgrade, action),
-        };
-        action_outcomes::conclude(pass, action.object, ending);
-    }
-}
-
-/// The hold is recorded, and `holds` does the pausing.
-fn follow_pause(pass: &mut Pass<'_>, rollout: &Rollout, action: &Begun<'_>) -> Ending {
-    let id = rollout.id();
-    if pass.rollout_record(id).paused_by.is_empty() {
-        return Ok(done(Reason::Done, format!("Held rollout {id}, and a later resume action lifted that."), id));
-    }
-    if rollout.is_paused() && !pass.in_flight(Verb::Resume, id) {
-        return Ok(done(Reason::Done, format!("Rollout {id} is paused until a resume action."), id));
-    }
-    Err(pass.attempt(&holds::pause_draft(rollout, &action.cause()), Reason::Steering).verdict)
-}
-
-/// The holds are lifted, and `holds` does the resuming.
-fn follow_resume(pass: &mut Pass<'_>, rollout: &Rollout) -> Ending {
-    let id = rollout.id();
-    let left: Vec<_> = holds::ours(pass, rollout).into_iter().map(|hold| hold.message).collect();
-    if !left.is_empty() {
-        return Ok(done(
-            Reason::Done,
-            format!("Lifted what a resume can. Rollout {id} stays paused: {}.", list(left)),
-            id,
-        ));
-    }
-    let owed = pass.rollout_record(id).pause.is_some() || pass.sent(Verb::Resume, id).is_some();
-    if rollout.is_paused() && owed || pass.in_flight(Verb::Pause, id) {
-        return Err(pass.attempt(&holds::resume_draft(rollout), Reason::Steering).verdict);
-    }
-    Ok(done(
-        Reason::Done,
-        format!("Nothing of the operator's holds rollout {id}. Hub shows it as {}.", clip(&rollout.state, 32)),
-        id,
-    ))
-}
-
-fn force(
-    pass: &mut Pass<'_>,
-    view: View<'_>,
-    StageRef { rollout: id, stage }: &StageRef,
-    action: &Begun<'_>,
-) -> Ending {
-    let completed = |rollout: &Rollout| {
-        rollout.state == "COMPLETED"
-            || rollout.stages.iter().any(|its| its.stage_number == *stage && its.state == "COMPLETED")
-    };
-    if view.rollout(id).is_some_and(completed) {
-        return Ok(done(Reason::Done, format!("Completed stage {stage} of rollout {id}."), id));
-    }
-    let rollout = match target(view, id) {
-        Ok(rollout) => rollout,
-        Err(outcome) => return Ok(outcome),
-    };
-    let draft = gates::force_draft(rollout, *stage, &action.cause());
-    let attempt = pass.attempt(&draft, Reason::Steering);
-    match cannot_force(pass, rollout, *stage) {
-        Some(_) if pass.in_flight(Verb::ForceCompleteStage, id) => Err(attempt.verdict),
-        Some(outcome) => Ok(outcome),
-        None => unless_refused(pass, attempt, |pass| pass.pursue(draft, Reason::Steering)),
-    }
 }

@@ -115,8 +115,9 @@ pub(super) fn absorb(pass: &mut Pass<'_>, snapshot: &Snapshot) {
             Some(_) => pass.wait(),
             None => {}
         }
+        // Where only the spelling differed, no read will ever show the write.
         let changed_nothing =
-            record.state == WriteState::Done && record.edit.as_ref().is_some_and(|edit| edit.before.is_empty());
+            record.state == WriteState::Done && record.edit.as_ref().is_some_and(|edit| edit.after == edit.before);
         if !changed_nothing {
             pass.records.writes.push(record);
         }
@@ -155,10 +156,6 @@ fn learn_from(records: &mut Records, record: &mut WriteRecord, operation: &Opera
     if let Some((edit, stored)) = record.edit.as_mut().zip(operation.stored()) {
         spelling::learn(&mut records.echoes, spelling::stored_echoes(&edit.sent, &spelling::of(&stored)));
         edit.after = diff::fingerprint(&stored, &edit.fields);
-        if edit.after == edit.before {
-            // Only the spelling differed, so no read will ever show this write.
-            edit.before.clear();
-        }
     }
     if let Some((upgrade, id)) = record.upgrade.as_mut().zip(operation.rollout()) {
         upgrade.seen &= upgrade.rollout.as_deref() == Some(id);

@@ -6,6 +6,7 @@
 mod access;
 mod action_outcomes;
 mod actions;
+mod carry_out;
 mod checks;
 mod conditions;
 mod create;
@@ -133,10 +134,10 @@ fn steer<'a>(pass: &mut Pass<'a>, view: View<'a>) {
     let actions = actions::admit(pass, view);
     let open_gates = gates::evaluate(pass, view);
     holds::cancel_blocked(pass, view);
-    actions::carry_out_cancels(pass, view, &actions);
+    carry_out::cancels(pass, view, &actions);
     holds::pause(pass, view);
     holds::resume(pass, view, &actions);
-    actions::carry_out_others(pass, view, &actions);
+    carry_out::others(pass, view, &actions);
     gates::promote(pass, &open_gates);
 }
 

@@ -70,14 +70,14 @@ fn hub_gets_the_longer_soak_and_loses_it_with_the_gate() {
 
 #[test]
 fn at_the_declared_soak_an_open_gate_promotes_and_a_closed_one_pauses() {
-    let table: [(Result<&[f64], &str>, &str, &str); 8] = [
-        (Ok(&[0.0, 1.0]), PROMOTE, "Open"),
-        (Ok(&[0.0, 1.5]), "pause r1", "CheckFailed"),
-        (Ok(&[-1.0]), "pause r1", "CheckFailed"),
-        (Ok(&[f64::INFINITY]), "pause r1", "CheckFailed"),
-        (Ok(&[5.0, f64::NAN]), "pause r1", "CheckFailed"),
-        (Ok(&[0.5, f64::NAN]), "pause r1", "NoData"),
-        (Ok(&[]), "pause r1", "NoData"),
+    let table = [
+        (Ok(&[0.0, 1.0][..]), PROMOTE, "Open"),
+        (Ok(&[0.0, 1.5][..]), "pause r1", "CheckFailed"),
+        (Ok(&[-1.0][..]), "pause r1", "CheckFailed"),
+        (Ok(&[f64::INFINITY][..]), "pause r1", "CheckFailed"),
+        (Ok(&[5.0, f64::NAN][..]), "pause r1", "CheckFailed"),
+        (Ok(&[0.5, f64::NAN][..]), "pause r1", "NoData"),
+        (Ok(&[][..]), "pause r1", "NoData"),
         (Err("parse error"), "pause r1", "NoData"),
     ];
     for (row, (values, expected, state)) in table.into_iter().enumerate() {
