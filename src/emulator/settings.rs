@@ -73,6 +73,7 @@ pub struct Switches {
     pub soak_runs_while_paused: bool,
     pub waiting_frees_stage: bool,
     pub user_overrides_gke_pause: bool,
+    pub repeated_pause_accepted: bool,
     pub mandatory_force_completable: bool,
     pub clusters_at_once: Option<NonZeroUsize>,
 

@@ -86,6 +86,16 @@ fn a_pause_that_took_the_place_of_the_operators_is_left() {
     assert_eq!(scene.state(&rollout), "RUNNING");
 }
 
+#[test]
+fn a_pause_on_top_of_the_operators_outlasts_the_freeze() {
+    let (scene, rollout) = Scene::rolling(json!({"repeatedPauseAccepted": true}));
+    scene.edit(json!({"pauseRollouts": true}));
+    scene.hub.person().steer(&rollout, "pause");
+    scene.edit(json!({"pauseRollouts": null}));
+    scene.wait_reason("main", "Held", "PausedByUser");
+    assert_eq!(scene.verbs(), ["create", "upgrade", "pause"]);
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Holder {
     Freeze,

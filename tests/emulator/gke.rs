@@ -88,6 +88,18 @@ fn gke_pauses_and_resumes_only_its_own() {
 }
 
 #[test]
+fn a_second_pause_is_refused_or_changes_nothing() {
+    for accepted in [false, true] {
+        let mut hub = Driver::switched("repeatedPauseAccepted", accepted);
+        let id = hub.upgrade("1.35", json!({}));
+        assert!(hub.steer(&id, "pause").is_ok());
+        assert_eq!(hub.steer(&id, "pause").is_ok(), accepted);
+        assert!(hub.steer(&id, "resume").is_ok());
+        assert_eq!(hub.rollout(&id)["state"], "RUNNING");
+    }
+}
+
+#[test]
 fn the_error_rate_is_high_where_a_bad_version_runs() {
     let mut hub = Driver::ready(json!({"badVersions": [NEWEST]}));
     hub.upgrade("1.35", json!({}));

@@ -95,6 +95,7 @@ fn switches(rng: &mut Rng, poll: Duration) -> Switches {
         soak_runs_while_paused: flip(),
         waiting_frees_stage: flip(),
         user_overrides_gke_pause: flip(),
+        repeated_pause_accepted: flip(),
         mandatory_force_completable: flip(),
         clusters_at_once: flip().then_some(NonZeroUsize::MIN),
         list_order: if flip() {

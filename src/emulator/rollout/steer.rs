@@ -73,6 +73,7 @@ impl Hub {
                 Some("is mandatory, and cannot be paused or cancelled")
             }
             (Steering::Cancel, _) | (Steering::Pause, None) => None,
+            (Steering::Pause, Some(Pause::User)) if self.switches.repeated_pause_accepted => None,
             (Steering::Pause, Some(pause)) => (pause == Pause::User || !overrides).then_some("is already paused"),
             (Steering::Resume { .. }, None) => Some("is not paused"),
             (Steering::Resume { .. }, Some(Pause::User)) => None,
@@ -99,6 +100,7 @@ impl Hub {
         let index = self.check_steering(host, id, steering)?;
         let (now, rollout) = (self.now, id.to_owned());
         match steering {
+            Steering::Pause if matches!(self.projects[host].rollouts[index].pause, Some((Pause::User, _))) => {}
             Steering::Pause => self.set_pause(host, index, Some(Pause::User)),
             Steering::Resume { validate_only: true } => {}
             Steering::Resume { .. } => self.set_pause(host, index, None),
