@@ -12,6 +12,7 @@ use crate::support::*;
 
 pub struct Crowd {
     pub operator: Operator,
+    flags: &'static [&'static str],
     rig: Rig,
 }
 
@@ -22,14 +23,18 @@ pub fn team(number: usize) -> String {
 
 impl Crowd {
     /// A control plane of its own, and projects for `count` sequences. `flags` replace the defaults.
-    pub fn new(count: usize, flags: &[&str]) -> Self {
+    pub fn new(count: usize, flags: &'static [&'static str]) -> Self {
         let timings = json!({"operation": 0, "initializing": 0, "lock": 0, "clusterUpgrade": "1s"});
         let hub = Hub::with_world(json!({"timings": timings, "journalLimit": 20_000}));
         hub.control("projects", json!({"id": "team", "count": count, "clusters": [{"name": "main", "count": 3}]}));
         let rig = Rig::new(&Cluster::private(), hub);
-        let defaults = [("ROLLSEQ_RESYNC", "5m"), ("ROLLSEQ_POLL", "30s"), ("ROLLSEQ_SETTLE", "10m")];
-        let launch = defaults.into_iter().fold(rig.operator(), |launch, (name, value)| launch.env(name, value));
-        Self { operator: launch.args(flags).start(), rig }
+        Self { operator: start_operator(&rig, flags), flags, rig }
+    }
+
+    /// Unlike `Operator::restart`, this does not print the log, which has a line for each sequence.
+    pub fn restart(&mut self) {
+        self.operator.kill();
+        self.operator = start_operator(&self.rig, self.flags);
     }
 
     fn collection(&self) -> String {
@@ -79,6 +84,11 @@ impl Crowd {
         let request = eventually(verb, || requests().get(earlier).cloned());
         wall_time(&request).duration_since(start).unsigned_abs()
     }
+}
+
+fn start_operator(rig: &Rig, flags: &[&str]) -> Operator {
+    let defaults = [("ROLLSEQ_RESYNC", "5m"), ("ROLLSEQ_POLL", "30s"), ("ROLLSEQ_SETTLE", "10m")];
+    defaults.into_iter().fold(rig.operator(), |launch, (name, value)| launch.env(name, value)).args(flags).start()
 }
 
 pub fn wall_time(request: &Value) -> Timestamp {

@@ -27,7 +27,7 @@ pub fn convergence(table: &mut Table) {
             goal,
         );
         let created = crowd.peak_memory();
-        crowd.operator.restart();
+        crowd.restart();
         table.at_most(&format!("Peak memory, {count} sequences"), created.max(crowd.peak_memory()), limit, "MiB");
     }
 }
@@ -96,7 +96,7 @@ fn one_huge_sequence(table: &mut Table, crowd: &mut Crowd) {
 /// After a restart all 1,000 are due at once, and with a slow Hub they queue for half a minute.
 fn ahead_of_the_crowd(table: &mut Table, crowd: &mut Crowd) {
     crowd.hub.control("faults", json!({"verb": "listRollouts", "delay": "500ms"}));
-    crowd.operator.restart();
+    crowd.restart();
     let edit = |name: &str| crowd.patch_spec(name, json!({"displayName": "Edited"}));
     let upgrade = |name: &str| {
         let upgrade = json!({"type": "NODE", "version": "1.34.9-gke.2100"});
