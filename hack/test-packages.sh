@@ -4,6 +4,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+# As in .cargo/config.toml, which Cargo does not read outside the checkout. Else nothing could be borrowed.
+export AWS_LC_SYS_NO_JITTER_ENTROPY=1
+
 repo=$PWD
 target=${CARGO_TARGET_DIR:-$repo/target}
 scratch=$(mktemp -d)
