@@ -142,6 +142,8 @@ pub fn pause(pass: &mut Pass<'_>, view: View<'_>) {
         if !pass.spec.observe_only {
             pass.rollout_record(id).pause.get_or_insert_default().since = rollout.update_time;
         }
+        // The end of an earlier resume, learned late, must not disown this pause.
+        pass.forget(Verb::Resume, id);
         let verdict = pass.pursue(pause_draft(rollout, &hold.message), Reason::Steering).verdict;
         if frozen(pass, rollout) {
             pass.pending_change(format!("pause {}", describe(rollout)));
