@@ -168,6 +168,10 @@ pub struct Ledger {
     pub stirred: Timestamp,
 }
 
+fn sets_stages(change: &Change) -> bool {
+    matches!(change, Change::SequenceEdited { restaged: true, .. } | Change::SequenceCreated { .. })
+}
+
 impl Ledger {
     pub fn new(setup: &Setup, now: Timestamp) -> Self {
         Self {
@@ -234,6 +238,19 @@ impl Ledger {
         self.marked.contains(&sequence.serial) && model::mark(sequence) != Mark::Foreign
     }
 
+    /// Whether status surely recorded a write. A repeat after a lasting refusal goes unrecorded, and
+    /// then its reply may be lost.
+    pub fn is_remembered(&self, sent: &Sent) -> bool {
+        let refused = |it: &Sent| it.verb == sent.verb && it.id < sent.id && (400..500).contains(&it.status);
+        sent.uid() == self.uid.as_deref() && !(self.troubled > sent.time && self.writes.iter().any(refused))
+    }
+
+    /// Without Hub's echo of our own write, a project's id cannot be told from its number.
+    pub fn lacks_echo(&self) -> bool {
+        let author = self.effects.iter().rfind(|effect| sets_stages(&effect.change)).and_then(|it| self.cause(it));
+        self.switches.projects_as_numbers && !author.is_some_and(|sent| self.is_remembered(sent))
+    }
+
     pub fn trouble_until(&mut self, time: Timestamp) {
         self.troubled = self.troubled.max(time);
     }
@@ -294,12 +311,9 @@ impl Ledger {
     /// A gate follows its stage's projects and selector, and stays until the edit that removes it lands.
     fn gates_in_force(&self, pass: &Knowledge, spec: &SequenceSpec) -> Vec<Option<Gate>> {
         let since = self.blind_since(pass);
-        let changes_stages = |change: &Change| {
-            matches!(change, Change::SequenceEdited { restaged: true, .. } | Change::SequenceCreated { .. })
-        };
         let mut recent = self.effects.iter().rev().take_while(|effect| effect.time >= since);
         let ours = |moment: &Moment| moment.sequence.as_ref().is_some_and(|it| model::mark(it) == Mark::Ours);
-        if spec.observe_only || recent.any(|it| changes_stages(&it.change)) || !self.since(since).iter().all(ours) {
+        if spec.observe_only || recent.any(|it| sets_stages(&it.change)) || !self.since(since).iter().all(ours) {
             return Vec::new();
         }
         if !model::is_valid(spec) {
@@ -307,6 +321,9 @@ impl Ledger {
         }
         let sequence = self.truth().sequence.as_ref().unwrap();
         let (on_hub, landed) = (&sequence.spec.stages, model::same_stages(spec, sequence));
+        if !landed && self.lacks_echo() {
+            return Vec::new();
+        }
         let in_force = |(index, its): (usize, &emulator::Stage)| {
             let earlier: Option<Gate> = self.gates.get(index).cloned().flatten();
             let declared = spec.stages.iter().find(|ours| model::same_stage(ours, its));

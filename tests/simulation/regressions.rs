@@ -191,3 +191,11 @@ fn a_slow_delete_whose_reply_was_lost_does_not_take_the_next_sequence() {
     }
     ends_with(run.apply(Down(SECOND)), &[("effect: rollout", 1), ("end: Ready", 1)]);
 }
+
+#[test]
+fn the_end_of_a_resume_that_is_learned_late_does_not_disown_the_next_pause() {
+    let mut run = world(Setup { timer_floor: 2 * MINUTE, ..Setup::default() });
+    run.apply(frozen(false)).wait(HOUR).apply(frozen(true)).wait(HOUR).apply(frozen(false)).wait(MINUTE);
+    run.apply(Next("operations.get", Refused(503))).apply(frozen(true)).wait(HOUR).apply(frozen(false));
+    ends_with(&mut run, &[("effect: resume", 2), ("effect: rollout completed", 1)]);
+}

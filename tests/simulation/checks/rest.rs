@@ -13,7 +13,7 @@ use super::{
     upgrades::{self, Need, needs},
 };
 use crate::{
-    ledger::{Ledger, Moment, Sent},
+    ledger::{Ledger, Moment},
     model::{self, COMPONENTS, Mark},
     state::{Signal, State},
 };
@@ -63,7 +63,7 @@ pub fn rest(state: &State) -> Checked {
     let ours = truth.sequence.as_deref().filter(|it| model::mark(it) == Mark::Ours && !object.spec.observe_only);
     if let Some(sequence) = ours.filter(|_| object.metadata.deletion_timestamp.is_none()) {
         let creation = ledger.effects.iter().rfind(|it| matches!(it.change, Change::SequenceCreated { .. })).unwrap();
-        let remembered = ledger.cause(creation).is_some_and(|sent| sent.uid() == ledger.uid.as_deref())
+        let remembered = ledger.cause(creation).is_some_and(|sent| ledger.is_remembered(sent))
             && ledger.switches.finished_operations_kept.is_none();
         ensure!(
             !(model::is_broken(sequence) && truth.rollouts.is_empty() && remembered),
@@ -145,18 +145,7 @@ fn is_true(ledger: &Ledger, object: &RolloutSequence, reason: Reason) -> bool {
     // A rollout that Hub stopped listing before its end was read is not known to have finished.
     let vanished =
         ledger.switches.finished_rollouts_kept.is_some() && truth.rollouts.iter().any(|it| upgrades::is_cancelled(it));
-    // Without the status that held Hub's echo, a project's id cannot be told from its number.
-    let sets_stages = |change: &Change| {
-        matches!(change, Change::SequenceCreated { .. } | Change::SequenceEdited { restaged: true, .. })
-    };
-    let author = ledger.effects.iter().rfind(|effect| sets_stages(&effect.change)).and_then(|it| ledger.cause(it));
-    // Nor when a crash follows a repeat, which status does not record after a lasting refusal.
-    let repeats = |sent: &Sent| {
-        let refused = |it: &Sent| it.verb == sent.verb && it.id < sent.id && (400..500).contains(&it.status);
-        ledger.troubled > sent.time && ledger.writes.iter().any(refused)
-    };
-    let echo_lost = author.is_none_or(|sent| sent.uid() != ledger.uid.as_deref() || repeats(sent));
-    let unreadable = ledger.switches.projects_as_numbers && echo_lost;
+    let unreadable = ledger.lacks_echo();
     match reason {
         Reason::InvalidSpec => !model::is_valid(spec),
         Reason::ObserveOnly => spec.observe_only,

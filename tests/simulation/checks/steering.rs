@@ -50,7 +50,9 @@ pub fn may_be_held_by_action(ledger: &Ledger, id: &str, time: Timestamp) -> bool
             pause.ended.is_some_and(|(end, ..)| end < resume.created)
                 && resume.ended.is_some_and(|(end, _, done)| done && end < time)
         };
-        !resume_actions(ledger, id).any(lifts)
+        // A resume that Hub refuses puts back what it lifted.
+        let refused = |resume: &Asked| resume.ended.is_some_and(|(end, _, done)| !done && end > pause.created);
+        !resume_actions(ledger, id).any(lifts) || resume_actions(ledger, id).any(refused)
     })
 }
 
