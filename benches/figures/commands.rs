@@ -28,7 +28,8 @@ pub fn against_gcloud(table: &mut Table) {
 /// `plan` is of a raised minimum, so that it runs through an upgrade of each type.
 pub fn status_and_plan(table: &mut Table, crowd: &Crowd, name: &str, mut spec: Value, size: &str) {
     let gcloud = Gcloud::new(&crowd.hub);
-    let list = timed(|| drop(gcloud.run(&format!("rollouts list --project={name} --format=value(name,state)")).ok()));
+    // Of one rollout only: to list 61 with 6,000 clusters each, gcloud needs minutes.
+    let list = timed(|| drop(gcloud.run(&format!("rollouts list --project={name} --limit=1 --page-size=1")).ok()));
     let plugin = |args: &[&str]| {
         let mut plugin = crowd.cluster.command(binary("kubectl-rollseq"));
         plugin.env("GCE_METADATA_HOST", crowd.hub.address()).env("ROLLSEQ_HUB_ENDPOINT", crowd.hub.url());

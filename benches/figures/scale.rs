@@ -1,6 +1,6 @@
 //! Thousands of sequences, and thousands of clusters.
 
-use std::{thread::sleep, time::Duration};
+use std::{collections::BTreeSet, thread::sleep, time::Duration};
 
 use jiff::Timestamp;
 
@@ -51,12 +51,16 @@ fn requests_during(crowd: &Crowd, period: Duration, project: &str) -> Vec<Value>
 }
 
 fn at_rest(table: &mut Table, crowd: &Crowd) {
-    let versions = || crowd.kubectl(&["get", "rseq,events", "-o=jsonpath={..resourceVersion}"]).ok();
+    let versions = || {
+        let listed =
+            crowd.kubectl(&["get", "rseq,events", "-o=custom-columns=:.metadata.name,:.metadata.resourceVersion"]).ok();
+        listed.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect::<BTreeSet<_>>()
+    };
     let before = versions();
-    sleep(RESYNC);
+    sleep(RESYNC / 4);
     let requests = requests_during(crowd, RESYNC * 2, "");
-    let writes =
-        requests.iter().filter(|request| request["method"] != "GET").count() + usize::from(versions() != before);
+    let changed = versions().difference(&before).inspect(|object| eprintln!("written at rest: {object}")).count();
+    let writes = requests.iter().filter(|request| request["method"] != "GET").count() + changed;
     let reads = requests.len() as f64 / 2000.0;
     let mut tenths = [0; 20];
     for request in &requests {
