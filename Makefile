@@ -43,7 +43,7 @@ test-alerts: ## Test the alert rules with promtool (Debian or Ubuntu)
 test-packages: tools ## Install from `cargo package` and from Git, and run the result
 	hack/test-packages.sh
 
-bench: tools ## Time the release build against gcloud, and measure its memory (about 15 minutes)
+bench: tools ## Time the release build against gcloud, and measure its memory (about 10 minutes, once built)
 	@hack/tools.sh gcloud
 	cargo build --locked --release --bins
 	ROLLSEQ_BIN=$(abspath $(or $(CARGO_TARGET_DIR),target))/release cargo test --locked --bench figures -- $(ONLY)
