@@ -35,6 +35,16 @@ pub fn update_in_force(pass: &mut Pass<'_>, valid: Option<Valid<'_>>, sequence: 
         let key = spelling::digest(&format!("{}\n{}\n{twins_before}", its.projects, its.selector));
         let mut alike = (0..keys.len()).filter(|position| spelling::same_stage(&keys[*position], its, echoes));
         let position = if aligned { Some(index) } else { alike.nth(twins_before) };
+        // Where Hub shows numbers that we have no echo for, a gated stage is known by its longer soak.
+        let fits = |position: &usize| {
+            let stage = &declared[*position];
+            let same_soak = stage.soak_on_hub() == sequence.config.stages[index].soak_duration.0;
+            stage.exit_gate.is_some() && same_soak && spelling::could_be(&keys[*position], its, echoes)
+        };
+        let position = position.or_else(|| {
+            let mut fitting = (0..keys.len()).filter(fits);
+            fitting.next().filter(|_| fitting.next().is_none())
+        });
         let earlier = pass.records.stages.iter().find(|old| old.key == key).filter(|_| !landed).cloned();
         let mut record = earlier.unwrap_or(StageRecord { key, ..StageRecord::default() });
         if let Some(stage) = position.map(|position| &declared[position]) {

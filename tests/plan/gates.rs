@@ -213,3 +213,11 @@ fn stages_that_are_alike_keep_their_own_gates() {
         .after("1h")
         .expect("pause r1");
 }
+
+#[test]
+fn a_gate_holds_through_a_restore_while_an_edit_waits_and_hub_shows_numbers() {
+    let mut case = gated(approval());
+    case.hub(json!({"stages": [stage("111", "608400s"), stage("222", "3600s")]})).restore_without_status();
+    case.spec(json!({"stages": [stage("new", "1h"), gated_stage(approval()), stage("prod", "1h")]}));
+    case.expect("Stalled/StageEditWaiting").after("1h").expect("pause r1");
+}
