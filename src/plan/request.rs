@@ -81,6 +81,7 @@ pub fn absorb(pass: &mut Pass<'_>, view: View<'_>) {
 pub fn unlisted(pass: &mut Pass<'_>, view: View<'_>, kind: UpgradeType) -> bool {
     let Some((record, upgrade)) = last(pass, kind) else { return false };
     let listed = upgrade.seen && upgrade.rollout.as_ref().is_some_and(|id| view.rollout(id).is_some());
+    let unanswered = !listed && matches!(record.state, WriteState::Sending | WriteState::Unclear);
     let unlisted = match record.state {
         _ if listed => false,
         WriteState::Sending | WriteState::Unclear if pass.settled(record.time) => hub_at_work(pass),
@@ -88,6 +89,10 @@ pub fn unlisted(pass: &mut Pass<'_>, view: View<'_>, kind: UpgradeType) -> bool 
     };
     if unlisted {
         pass.wait();
+    } else if unanswered {
+        // It is lost. Were it judged anew each time, every later operation would revive it.
+        let of_kind = |record: &&mut WriteRecord| record.upgrade.as_ref().is_some_and(|upgrade| upgrade.kind == kind);
+        pass.records.writes.iter_mut().filter(of_kind).for_each(|record| record.state = WriteState::Refused);
     }
     unlisted
 }

@@ -81,3 +81,12 @@ fn a_clear_refusal_may_be_tried_again() {
         raised().expect(UPGRADE).fails(http(status)).after("1s").expect(UPGRADE);
     }
 }
+
+#[test]
+fn a_lost_request_is_not_revived_by_later_operations() {
+    let mut case = raised();
+    case.expect(UPGRADE).after("1h").hub(json!({"targetControlPlaneVersion": V35})).listing([node("r1", V34)]);
+    case.spec(json!({"minNodeVersion": "1.35"})).expect("upgrade NODE 1.35.6-gke.1000").accepted();
+    case.ends(json!({"error": {"code": 9, "details": [{"violations": [{"type": "active_rollout_exists"}]}]}}));
+    case.expect("force NODE 1.35.6-gke.1000");
+}
