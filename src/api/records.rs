@@ -168,6 +168,8 @@ record! {
         after: String,
         /// The values that Hub might respell.
         sent: Spelling,
+        /// The soaks that were sent, in seconds. A read with others shows someone else's edit.
+        soaks: Vec<u64>,
         /// Whether it changes stages, their projects or their selectors.
         restages: bool,
     }

@@ -172,12 +172,17 @@ pub fn fingerprint(config: &Config, fields: &[impl AsRef<str>]) -> String {
     spelling::digest(&json!([spelling::of(&config), config.labels, soaks, auto_upgrades(&config)]).to_string())
 }
 
+pub fn soaks(config: &Config) -> Vec<u64> {
+    config.stages.iter().map(|stage| stage.soak_duration.0.as_secs()).collect()
+}
+
 pub fn edit_record(sent: &Config, fields: &[&str], before: &Config, restages: bool) -> EditRecord {
     EditRecord {
         fields: fields.iter().map(ToString::to_string).collect(),
         before: fingerprint(before, fields),
         after: String::new(),
         sent: spelling::of(sent),
+        soaks: soaks(sent),
         restages,
     }
 }

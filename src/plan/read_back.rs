@@ -16,7 +16,12 @@ fn shows(record: &WriteRecord, sequence: &Sequence) -> bool {
 }
 
 fn echoes_in(pass: &Pass<'_>, record: &WriteRecord, sequence: &Sequence) -> Vec<Echo> {
-    let sent = record.edit.as_ref().map(|edit| &edit.sent).filter(|_| pass.records.owned);
+    let sent = record
+        .edit
+        .as_ref()
+        .filter(|edit| edit.soaks == diff::soaks(&sequence.config))
+        .map(|edit| &edit.sent)
+        .filter(|_| pass.records.owned);
     sent.map(|sent| spelling::guess_echoes(sent, &spelling::of(&sequence.config), &pass.records.echoes))
         .unwrap_or_default()
 }

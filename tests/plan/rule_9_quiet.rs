@@ -199,3 +199,11 @@ fn a_write_that_hub_accepts_and_does_not_keep_stalls() {
         .says("add displayName: New");
     case.hub(json!({"displayName": "New"})).expect(READY);
 }
+
+#[test]
+fn someone_elses_edit_is_not_taken_for_an_echo() {
+    let mut case = Case::new();
+    case.expect(READY).spec(json!({"stages": [stage("test", "2h"), stage("dev", "2h")]})).expect("update stages");
+    case.fails(http(504)).hub(numbered("111")).after("1s").expect("update stages");
+    assert_eq!(case.status().records.echoes, []);
+}
