@@ -67,7 +67,11 @@ impl State {
             Event::Delete { teardown } => self.delete(teardown),
             Event::Restore => self.restore(),
             Event::Act(act) => self.act(act),
-            Event::Gcloud(method, path, body) => self.gcloud(method, &path, body),
+            Event::Gcloud(method, path, body) => {
+                let paused = path.strip_prefix("rollouts/").and_then(|rest| rest.strip_suffix(":pause"));
+                self.ledger.persons_pauses.extend(paused.map(|id| (self.ledger.now, id.to_owned())));
+                self.gcloud(method, &path, body);
+            }
             Event::Publish { version, automatic } => {
                 let (version, channel) = (version.parse().unwrap(), emulator::Channel::Regular);
                 self.hub.publish(&Publication { version, channel, project: None, offer_only: !automatic }).unwrap();

@@ -159,6 +159,8 @@ pub struct Ledger {
     pub failed_checks: Vec<(Timestamp, String)>,
     /// Each time that status recorded a pause, which a crash may keep from being sent.
     pub intended_pauses: Vec<(Timestamp, String)>,
+    /// Each pause that a person asked Hub for.
+    pub persons_pauses: Vec<(Timestamp, String)>,
     /// Since when metrics have not been good.
     pub failing_since: Option<Timestamp>,
     /// Until when a mishap, an outage or a crash disturbed the operator.

@@ -1,6 +1,7 @@
 //! Once edits and faults stop, the world reaches the spec, or `Stalled` with a true reason, and goes
 //! quiet.
 
+use jiff::Timestamp;
 use rollseq::{
     api::{Condition, ConditionType, Reason, RolloutSequence},
     emulator::{Change, Component, Health, Pause, Phase, Rollout, Verb},
@@ -101,13 +102,24 @@ fn holds(state: &State, object: &RolloutSequence, rollout: &Rollout) -> Checked 
                 || !model::is_valid(spec)
         }
     };
+    // Without echoes a stage edit seems to wait, and so a gate that the spec has dropped stays.
+    let kept_gate = ledger.had_gates && ledger.lacks_echo();
     let may_be_held = spec.pause_rollouts
         || gated
+        || kept_gate
+        || paused_on_top(ledger, id)
         || steering::resume_actions(ledger, id).any(|resume| resume.ended.is_some_and(|(.., done)| !done))
         || steering::may_be_held_by_action(ledger, id, ledger.now)
         || ledger.failed_checks.iter().any(|(_, failed)| failed == id);
     ensure!(!ours || may_be_held, RELEASED, "{id} stays paused");
     Ok(None)
+}
+
+/// Whether Hub took a person's pause of a rollout that we had paused. It has no effect to show.
+fn paused_on_top(ledger: &Ledger, id: &str) -> bool {
+    let Some(ours) = steering::last_pause(ledger, id) else { return false };
+    let theirs = |(time, rollout): &(Timestamp, String)| rollout == id && *time + crate::state::SETTLE >= ours.time;
+    ledger.switches.repeated_pause_accepted && ledger.persons_pauses.iter().any(theirs)
 }
 
 fn is_approved(ledger: &Ledger, rollout: &Rollout) -> bool {
