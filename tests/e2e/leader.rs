@@ -62,9 +62,11 @@ fn a_leader_that_is_cut_off_goes_silent_before_its_lease_is_taken() {
     let upgrades = [("method", "rolloutSequences.upgrade")];
     until("its send has ended", || scene.operator.metrics().value("rollseq_hub_requests_total", &upgrades).is_some());
     let calls = hub_calls(&mut scene.operator);
+    assert_eq!(scene.verbs(), ["create"]);
+
+    // Back in touch it may record that it sent nothing, which lets the new leader send.
     proxy.cut();
     proxy.restore();
     scene.hub.wait_for_reads(3);
     assert_eq!(hub_calls(&mut scene.operator), calls);
-    assert_eq!(scene.verbs(), ["create"]);
 }
