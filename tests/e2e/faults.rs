@@ -139,7 +139,9 @@ fn expired_and_rotated_tokens_go_unnoticed() {
     scene.hub.fault(json!({"verb": "upgrade", "times": 1, "error": {"status": 401}}));
     scene.edit(json!({"minControlPlaneVersion": "1.35"}));
     assert_eq!(scene.verbs(), ["create", "update", "update", "upgrade"]);
-    assert!(!scene.operator.log().contains("401"));
+    assert_eq!(scene.hub.requests_to("upgrade").iter().filter(|request| request["status"] == 401).count(), 1);
+    // By name, since a port or a time in the log may hold any digits.
+    assert_eq!(scene.operator.log().lines().find(|line| line.contains("UNAUTHENTICATED")), None);
     assert!(scene.hub.inspect("counters")["verbs"]["token"].as_u64() < Some(6), "a token serves many calls");
 }
 
