@@ -110,7 +110,7 @@ impl Sent {
         self.body[flag] == true
     }
 
-    /// See [`crate::random::upgrade_action`].
+    /// See [`crate::fixtures::upgrade_action`].
     pub fn is_for_action(&self) -> bool {
         self.has("ignoreMaintenancePolicies")
     }

@@ -6,6 +6,7 @@
 
 mod checks;
 mod events;
+mod fixtures;
 mod ledger;
 mod mishaps;
 mod model;
@@ -15,6 +16,7 @@ mod replica;
 mod run;
 mod state;
 mod store;
+mod story;
 
 use std::{
     collections::BTreeMap,

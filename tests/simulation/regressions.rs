@@ -11,9 +11,9 @@ use serde_json::json;
 
 use crate::{
     events::Event::{self, *},
+    fixtures::{gate, stage},
     mishaps::Mishap::*,
     model::HOST,
-    random::{gate, stage},
     run::Run,
     state::{HOUR, MINUTE, SECOND, Setup},
 };

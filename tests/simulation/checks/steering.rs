@@ -13,7 +13,7 @@ use crate::{
 const WISHED: &str = "holds: a rollout is cancelled or paused only on request";
 const RESUME: &str = "holds: a rollout is resumed only when no hold is left";
 
-/// See [`crate::random::upgrade_action`].
+/// See [`crate::fixtures::upgrade_action`].
 pub fn bypasses_holds(rollout: &Rollout) -> bool {
     rollout.ignores_disruption_budgets && !rollout.intent.is_mandatory()
 }
