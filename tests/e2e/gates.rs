@@ -1,8 +1,9 @@
 //! Gates, on a real Prometheus. The operator times soaks by the wall's clock, so they last seconds.
 
-use jiff::Timestamp;
-
-use crate::support::*;
+use crate::{
+    scene::{ask, time},
+    support::*,
+};
 
 const SOAK_SECONDS: i64 = 3;
 
@@ -40,9 +41,8 @@ fn watching(prometheus: &Prometheus) -> String {
 }
 
 fn act(rig: &Rig, name: &str, verb: &str, target: Value) {
-    let action = format!("action/{name}");
-    rig.apply_spec(&action, json!({"sequence": "main", "expiresAt": in_an_hour(), verb: target}));
-    rig.wait_reason(&action, "Ready", "Done");
+    ask(rig, name, json!({verb: target}));
+    rig.wait_reason(&format!("action/{name}"), "Ready", "Done");
 }
 
 fn approve(rig: &Rig, rollout: &str) {
@@ -66,9 +66,9 @@ fn assert_held(rig: &Rig, reason: &str) -> String {
 fn assert_promoted(rig: &Rig) {
     rig.hub.wait_for_effects("rolloutCompleted", 1);
     let first = |kind| rig.hub.effects(kind).remove(0);
-    let time = |effect: &Value| effect["time"].as_str().unwrap().parse::<Timestamp>().unwrap();
     let forced = first("stageForced");
-    assert!(time(&forced).duration_since(time(&first("soakStarted"))).as_secs() >= SOAK_SECONDS, "{forced}");
+    let soaked = time(&forced["time"]).duration_since(time(&first("soakStarted")["time"]));
+    assert!(soaked.as_secs() >= SOAK_SECONDS, "{forced}");
     assert_eq!((&forced["stage"], &forced["dropped"]), (&json!(1), &json!(0)));
     assert_eq!(rig.hub.effects("stageForced").len(), 1);
 }
