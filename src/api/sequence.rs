@@ -264,10 +264,13 @@ impl SequenceSpec {
         Version::parse(text.as_deref()?)
     }
 
+    pub fn blocked(&self) -> impl Iterator<Item = Version> {
+        self.blocked_versions.iter().filter_map(|entry| Version::parse(entry))
+    }
+
     /// The entry of `blockedVersions` that `version` is, or could resolve to.
     pub fn blocks(&self, version: &Version) -> Option<Version> {
-        let mut entries = self.blocked_versions.iter().filter_map(|entry| Version::parse(entry));
-        entries.find(|entry| entry.overlaps(version))
+        self.blocked().find(|entry| entry.overlaps(version))
     }
 }
 

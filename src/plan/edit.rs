@@ -59,7 +59,7 @@ fn await_write(pass: &mut Pass<'_>, verb: Verb) {
     let record = pass.sent(verb, "");
     let verdict = match record.and_then(|record| record.failure.as_ref()) {
         Some(failure) => Verdict::failed(task, failure, pass.now),
-        None => pass.awaiting(record, task, reason),
+        None => pass.while_hub_works(record, task, reason),
     };
     pass.note(verdict);
     pass.wait();

@@ -50,10 +50,10 @@ fn frozen(pass: &Pass<'_>, rollout: &Rollout) -> bool {
         && !pass.records.rollouts.get(rollout.id()).is_some_and(|record| record.origin.bypass_holds)
 }
 
+/// A cancel takes a sure match, where a possible one is enough to withhold a request.
 fn blocked_by(pass: &Pass<'_>, rollout: &Rollout) -> Option<Version> {
     let version = rollout.version()?;
-    let mut entries = pass.spec.blocked_versions.iter().filter_map(|entry| Version::parse(entry));
-    entries.find(|entry| version.matches(entry))
+    pass.spec.blocked().find(|entry| version.matches(entry))
 }
 
 /// Whether the rollout is to be cancelled, so that nothing should move it on.

@@ -240,7 +240,7 @@ fn note_unconfirmed(pass: &mut Pass<'_>, kind: UpgradeType) -> bool {
         return false;
     };
     let task = format!("list the {} rollout of {}", kind.noun(), upgrade.version);
-    pass.note(pass.awaiting(Some(record), &task, Reason::RequestingUpgrade));
+    pass.note(pass.while_hub_works(Some(record), &task, Reason::RequestingUpgrade));
     pass.wait();
     true
 }

@@ -187,7 +187,7 @@ impl Pass<'_> {
                      that nobody undoes this, and write the spec as Hub stores it."
                 ),
             ),
-            None => self.awaiting(record, summary, reason),
+            None => self.while_hub_works(record, summary, reason),
         };
         Attempt {
             verdict,
@@ -201,7 +201,7 @@ impl Pass<'_> {
     }
 
     /// What to say while Hub works on a write. `task` completes "Waiting for Hub to ...".
-    pub fn awaiting(&self, record: Option<&WriteRecord>, task: &str, reason: Reason) -> Verdict {
+    pub fn while_hub_works(&self, record: Option<&WriteRecord>, task: &str, reason: Reason) -> Verdict {
         match record.filter(|record| record.state == WriteState::Accepted && between(record.time, self.now) > PATIENCE)
         {
             None => Verdict::working(reason, format!("Waiting for Hub to {task}.")),
