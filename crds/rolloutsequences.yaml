@@ -83,6 +83,10 @@ spec:
                   Cancel every rollout whose version matches an entry, such as "1.34.10", GKE's
                   own included.
                 items:
+                  anyOf:
+                  - enum:
+                    - a GKE version in quotes, such as '1.30'
+                  - maximum: 0.0
                   maxLength: 32
                   type: string
                   x-kubernetes-validations:
@@ -150,6 +154,10 @@ spec:
                     self.all(key, key.matches(r'^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]*$') &&
                     key.matches('^.{1,63}$'))
               minControlPlaneVersion:
+                anyOf:
+                - enum:
+                  - a GKE version in quotes, such as '1.30'
+                - maximum: 0.0
                 description: |-
                   The lowest control plane version, in quotes: "1.35", "1.35.6" or "1.35.6-gke.1000". When it
                   exceeds Hub's target, one rollout starts. Lowering it stops nothing.
@@ -161,6 +169,10 @@ spec:
                   rule: >-
                     self.matches(r'^v?1\.[1-9][0-9]{1,2}(\.(0|[1-9][0-9]{0,3})(-gke\.[0-9]{1,9})?)?$')
               minNodeVersion:
+                anyOf:
+                - enum:
+                  - a GKE version in quotes, such as '1.30'
+                - maximum: 0.0
                 description: |-
                   The lowest node version, written as minControlPlaneVersion is. It waits for the control
                   plane's target to cover it.

@@ -76,7 +76,7 @@ format_of!(
     "must be a rollout's id as status.rollouts shows it, such as rollout-1, and not its full name"
 );
 format_of!(
-    AnyVersion,
+    VersionText,
     32,
     format!("{MINOR}({PATCH}({BUILD})?)?"),
     r#"must be a GKE version in quotes, such as "1.30", "1.35.6" or "1.35.6-gke.1000""#
@@ -89,6 +89,23 @@ format_of!(
     r"[\p{Ll}\p{Lo}\p{N}_-]*",
     "must be lower-case letters, digits, hyphens and underscores, such as platform"
 );
+
+pub(super) struct AnyVersion;
+
+impl JsonSchema for AnyVersion {
+    fn schema_name() -> Cow<'static, str> {
+        "AnyVersion".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        // CEL is not run on a value of the wrong type, but `enum` is, and prints its values. All text
+        // passes `maximum`, so only a number such as an unquoted 1.30 gets this advice.
+        let advice = json!([{"enum": ["a GKE version in quotes, such as '1.30'"]}, {"maximum": 0}]);
+        let mut schema = VersionText::json_schema(generator);
+        schema.insert("anyOf".into(), advice);
+        schema
+    }
+}
 
 pub(super) struct Timestamp;
 

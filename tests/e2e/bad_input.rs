@@ -19,6 +19,8 @@ fn the_schema_refuses_a_bad_sequence_and_shows_a_valid_value() {
         ("minNodeVersion", json!("1.3"), version),
         ("minNodeVersion", json!("1.35\n"), version),
         ("blockedVersions", json!(["1"]), version),
+        ("blockedVersions", json!([1.35]), "in quotes, such as '1.30'"),
+        ("minNodeVersion", json!("a GKE version in quotes, such as '1.30'"), "Too long"),
         ("project", json!("acme/../other"), "such as acme-rollouts"),
         ("rolloutSequenceId", json!("main:upgrade"), "such as main"),
         ("cancelForStageChange", json!(["projects/p/rollouts/r"]), "such as rollout-1"),
@@ -34,7 +36,9 @@ fn the_schema_refuses_a_bad_sequence_and_shows_a_valid_value() {
     }
 
     let unquoted = sample("dev-staging-prod").replace(r#"minNodeVersion: "1.34""#, "minNodeVersion: 1.30");
-    assert_says(&namespace.try_apply(&unquoted).refused(), &["spec.minNodeVersion", "string"]);
+    assert_says(&namespace.try_apply(&unquoted).refused(), &["spec.minNodeVersion", "in quotes, such as '1.30'"]);
+    // A template leaves an unset value empty.
+    create(&namespace, "empty", spec(json!({"minNodeVersion": null}))).json();
     let misspelt = manifest("main", spec(json!({"minVersion": "1.35"})));
     assert_says(&namespace.try_apply(&misspelt).refused(), &["spec.minVersion"]);
 }
