@@ -57,6 +57,10 @@ pub struct RolloutStatus {
     #[schemars(with = "Option<schema::Timestamp>")]
     pub paused_since: Option<Timestamp>,
 
+    /// The id of the rollout that has the stage that it needs, while GKE keeps it waiting for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<String>,
+
     /// Everything that holds it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub holds: Vec<HoldStatus>,

@@ -189,6 +189,10 @@ impl Rollout {
         self.is_paused() && (self.state_reason_type == "PAUSED_BY_USER" || is_unset(&self.state_reason_type))
     }
 
+    pub fn is_paused_by_gke(&self) -> bool {
+        self.is_paused() && !self.is_paused_by_user()
+    }
+
     /// Whether it is for the whole sequence. In doubt it is, which asks for no second one.
     pub fn is_regular(&self) -> bool {
         self.intent == "REGULAR_UPGRADE" || is_unset(&self.intent)

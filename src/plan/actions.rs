@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::{
     action_outcomes::{self, done, not_done},
-    holds,
+    cancels, holds,
     pass::{Pass, View},
     send::Attempt,
     soak,
@@ -249,7 +249,7 @@ pub fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Ou
         return Some(done(Reason::AlreadyDone, format!("Rollout {id} has left stage {stage} already."), id));
     } else if current.stage_number < stage {
         format!("it is on stage {}", current.stage_number)
-    } else if holds::doomed(pass, rollout) {
+    } else if cancels::doomed(pass, rollout) {
         "it is being cancelled".into()
     } else if let Some(hold) = holds::ours(pass, rollout).first() {
         format!("it is held: {}", hold.message)

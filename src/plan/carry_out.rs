@@ -5,6 +5,7 @@ use super::{
     actions::{Begun, cannot_force, target},
     gates, holds,
     pass::{Pass, View},
+    queue,
     send::Draft,
     upgrade_action,
 };
@@ -15,7 +16,7 @@ use crate::{
 };
 
 /// Ends the action if Hub has refused for good, and else sends what it needs.
-fn unless_refused(pass: &mut Pass<'_>, draft: Draft) -> Ending {
+pub fn unless_refused(pass: &mut Pass<'_>, draft: Draft) -> Ending {
     let standing = pass.attempt(&draft, Reason::Steering);
     if standing.refused {
         return Ok(not_done(standing.verdict.reason, standing.verdict.message));
@@ -23,25 +24,11 @@ fn unless_refused(pass: &mut Pass<'_>, draft: Draft) -> Ending {
     Err(pass.pursue(draft, Reason::Steering).verdict)
 }
 
-pub fn cancels(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
-    for action in actions {
-        let Act::Cancel(id) = action.act else { continue };
-        let ending = match target(view, id) {
-            _ if view.rollout(id).is_some_and(Rollout::is_cancelled) => {
-                Ok(done(Reason::Done, format!("Cancelled rollout {id}."), id))
-            }
-            Err(outcome) => Ok(outcome),
-            Ok(rollout) => unless_refused(pass, holds::cancel_draft(rollout, &action.cause())),
-        };
-        action_outcomes::conclude(pass, action.object, ending);
-    }
-}
-
 pub fn others(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
     for action in actions {
         let ending = match action.act {
             Act::Cancel(_) | Act::Approve(_) => continue,
-            Act::Pause(id) => target(view, id).map_or_else(Ok, |rollout| follow_pause(pass, rollout, action)),
+            Act::Pause(id) => target(view, id).map_or_else(Ok, |rollout| follow_pause(pass, view, rollout, action)),
             Act::Resume(id) => match view.rollout(id) {
                 Some(rollout) if rollout.state == "COMPLETED" => {
                     Ok(done(Reason::Done, format!("Rollout {id} has completed."), id))
@@ -56,10 +43,20 @@ pub fn others(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
 }
 
 /// The hold is recorded, and `holds` does the pausing.
-fn follow_pause(pass: &mut Pass<'_>, rollout: &Rollout, action: &Begun<'_>) -> Ending {
+fn follow_pause(pass: &mut Pass<'_>, view: View<'_>, rollout: &Rollout, action: &Begun<'_>) -> Ending {
     let id = rollout.id();
     if pass.rollout_record(id).paused_by.is_empty() {
         return Ok(done(Reason::Done, format!("Held rollout {id}, and a later resume action lifted that."), id));
+    }
+    if rollout.is_paused_by_gke() {
+        let or_hold_ahead = queue::in_the_way(view, rollout)
+            .map(|ahead| format!(", or pause rollout {}, which is in its way", ahead.id()));
+        let message = format!(
+            "GKE has paused rollout {id}, so the operator can pause it only after GKE resumes it, when more clusters \
+             may have begun to upgrade. To rule that out, cancel it{}.",
+            or_hold_ahead.unwrap_or_default()
+        );
+        return Ok(done(Reason::Done, message, id));
     }
     if rollout.is_paused() && !pass.in_flight(Verb::Resume, id) {
         return Ok(done(Reason::Done, format!("Rollout {id} is paused until a resume action."), id));
@@ -82,11 +79,11 @@ fn follow_resume(pass: &mut Pass<'_>, rollout: &Rollout) -> Ending {
     if rollout.is_paused() && owed || pass.in_flight(Verb::Pause, id) {
         return Err(pass.attempt(&holds::resume_draft(rollout), Reason::Steering).verdict);
     }
-    Ok(done(
-        Reason::Done,
-        format!("Nothing of the operator's holds rollout {id}. Hub shows it as {}.", clip(&rollout.state, 32)),
-        id,
-    ))
+    let message = match rollout.state.as_str() {
+        "RUNNING" => format!("Rollout {id} is running."),
+        state => format!("Nothing of the operator's holds rollout {id}, but Hub shows it as {}.", clip(state, 32)),
+    };
+    Ok(done(Reason::Done, message, id))
 }
 
 fn force(
@@ -110,6 +107,6 @@ fn force(
     match cannot_force(pass, rollout, *stage) {
         Some(_) if pass.in_flight(Verb::ForceCompleteStage, id) => Err(pass.attempt(&draft, Reason::Steering).verdict),
         Some(outcome) => Ok(outcome),
-        None => unless_refused(pass, draft),
+        None => queue::may_free(pass, view, rollout).and_then(|()| unless_refused(pass, draft)),
     }
 }

@@ -1,8 +1,9 @@
 //! Exit gates: a version leaves a stage only when it is approved and its metrics are good.
 
 use super::{
-    checks, diff, holds,
+    cancels, checks, diff, holds,
     pass::{Pass, View},
+    queue,
     send::Draft,
     soak::{self, Soak},
     spelling,
@@ -128,13 +129,14 @@ fn judge(pass: &mut Pass<'_>, rollout: &Rollout, stage: &RolloutStage, gate: &Ex
 }
 
 /// Ends the soak that was lengthened on Hub.
-pub fn promote(pass: &mut Pass<'_>, earned: &[(&Rollout, i32)]) {
+pub fn promote(pass: &mut Pass<'_>, view: View<'_>, earned: &[(&Rollout, i32)]) {
     for (rollout, stage) in earned {
         let id = rollout.id();
         if rollout.is_paused()
             || !holds::ours(pass, rollout).is_empty()
-            || holds::doomed(pass, rollout)
+            || cancels::doomed(pass, rollout)
             || pass.in_flight(Verb::Pause, id)
+            || queue::may_free(pass, view, rollout).is_err()
         {
             continue;
         }

@@ -1,14 +1,16 @@
-//! Stopping rollouts: cancels for blocked versions, and the one pause that Hub has for many holds.
+//! Pausing and resuming: Hub has one pause for many holds.
 
 use super::{
     actions::Begun,
+    cancels,
     pass::{Pass, View},
+    queue,
     send::Draft,
     verdict::Verdict,
 };
 use crate::{
     api::{
-        Act, GateState, HoldStatus, Reason, Version,
+        Act, GateState, HoldStatus, Reason,
         records::{OurPause, Verb, WriteState},
     },
     hub::{Mutation, Operation, Rollout},
@@ -50,42 +52,14 @@ fn frozen(pass: &Pass<'_>, rollout: &Rollout) -> bool {
         && !pass.records.rollouts.get(rollout.id()).is_some_and(|record| record.origin.bypass_holds)
 }
 
-/// A cancel takes a sure match, where a possible one is enough to withhold a request.
-fn blocked_by(pass: &Pass<'_>, rollout: &Rollout) -> Option<Version> {
-    let version = rollout.version()?;
-    pass.spec.blocked().find(|entry| version.matches(entry))
-}
-
-/// Whether the rollout is to be cancelled, so that nothing should move it on.
-pub fn doomed(pass: &Pass<'_>, rollout: &Rollout) -> bool {
-    !rollout.is_mandatory() && (blocked_by(pass, rollout).is_some() || pass.in_flight(Verb::Cancel, rollout.id()))
-}
-
-fn describe(rollout: &Rollout) -> String {
+pub fn describe(rollout: &Rollout) -> String {
     format!("rollout {} of {}", rollout.id(), clip(&rollout.version_upgrade.desired_version, 64))
-}
-
-pub fn cancel_draft(rollout: &Rollout, cause: &str) -> Draft {
-    Draft::new(Mutation::Cancel { rollout: rollout.id().to_owned() }, format!("cancel {} ({cause})", describe(rollout)))
-}
-
-pub fn cancel_blocked(pass: &mut Pass<'_>, view: View<'_>) {
-    for rollout in view.live() {
-        let Some(entry) = blocked_by(pass, rollout) else { continue };
-        if rollout.is_mandatory() {
-            note_mandatory(pass, rollout, "blockedVersions cannot cancel it");
-        } else {
-            pass.pending_change(format!("cancel {}", describe(rollout)));
-            let attempt = pass.pursue(cancel_draft(rollout, &format!("blockedVersions has {entry}")), Reason::Steering);
-            pass.note(attempt.verdict);
-        }
-    }
 }
 
 /// Lists the cancels and pauses that will follow once the sequence is adopted.
 pub fn foresee(pass: &mut Pass<'_>, view: View<'_>) {
     for rollout in view.live().filter(|rollout| !rollout.is_mandatory()) {
-        if blocked_by(pass, rollout).is_some() {
+        if cancels::blocked_by(pass, rollout).is_some() {
             pass.pending_change(format!("cancel {}", describe(rollout)));
         } else if frozen(pass, rollout) && !rollout.is_paused() {
             pass.pending_change(format!("pause {}", describe(rollout)));
@@ -93,7 +67,7 @@ pub fn foresee(pass: &mut Pass<'_>, view: View<'_>) {
     }
 }
 
-fn note_mandatory(pass: &mut Pass<'_>, rollout: &Rollout, consequence: &str) {
+pub fn note_mandatory(pass: &mut Pass<'_>, rollout: &Rollout, consequence: &str) {
     let message = format!(
         "GKE's {} is mandatory ({}), so {consequence}. It goes on.",
         describe(rollout),
@@ -134,7 +108,7 @@ pub fn pause(pass: &mut Pass<'_>, view: View<'_>) {
         let taken = |state| matches!(state, WriteState::Accepted | WriteState::Done);
         if pass.in_flight(Verb::Cancel, id) && pass.sent(Verb::Cancel, id).is_some_and(|record| taken(record.state)) {
             if frozen(pass, rollout) {
-                pass.note(pass.attempt(&cancel_draft(rollout, "it was asked to"), Reason::Steering).verdict);
+                pass.note(pass.attempt(&cancels::draft(rollout, "it was asked to"), Reason::Steering).verdict);
                 pass.wait();
             }
             continue;
@@ -190,7 +164,8 @@ pub fn resume(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
         let id = rollout.id();
         let Some(pause) = pass.records.rollouts.get(id).and_then(|record| record.pause.clone()) else { continue };
         let asked = actions.iter().any(|action| matches!(action.act, Act::Resume(target) if target == id));
-        let free = ours(pass, rollout).is_empty() && !doomed(pass, rollout) && !pass.in_flight(Verb::Pause, id);
+        let free =
+            ours(pass, rollout).is_empty() && !cancels::doomed(pass, rollout) && !pass.in_flight(Verb::Pause, id);
         if !free || !(rollout.is_paused_by_user() || asked) {
             continue;
         }
@@ -208,10 +183,14 @@ pub fn resume(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
                 continue;
             }
         }
-        let attempt = pass.pursue(resume_draft(rollout), Reason::Steering);
+        // Its soak may be over, so that it leaves its stage at once.
+        let verdict = match queue::may_free(pass, view, rollout) {
+            Ok(()) => pass.pursue(resume_draft(rollout), Reason::Steering).verdict,
+            Err(wait) => wait,
+        };
         if !asked {
             pass.pending_change(format!("resume {}", describe(rollout)));
-            pass.note(attempt.verdict);
+            pass.note(verdict);
         }
     }
 }

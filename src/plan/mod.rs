@@ -6,6 +6,7 @@
 mod access;
 mod action_outcomes;
 mod actions;
+mod cancels;
 mod carry_out;
 mod checks;
 mod conditions;
@@ -23,6 +24,7 @@ mod output;
 mod ownership;
 mod pass;
 mod progress;
+mod queue;
 mod read_back;
 mod report;
 mod request;
@@ -133,12 +135,11 @@ fn reconcile<'a>(pass: &mut Pass<'a>, valid: Option<Valid<'a>>, snapshot: &'a Sn
 fn steer<'a>(pass: &mut Pass<'a>, view: View<'a>) {
     let actions = actions::admit(pass, view);
     let open_gates = gates::evaluate(pass, view);
-    holds::cancel_blocked(pass, view);
-    carry_out::cancels(pass, view, &actions);
+    cancels::cancel(pass, view, &actions);
     holds::pause(pass, view);
     holds::resume(pass, view, &actions);
     carry_out::others(pass, view, &actions);
-    gates::promote(pass, &open_gates);
+    gates::promote(pass, view, &open_gates);
 }
 
 /// The rest of rule 2: the sequence, then the control plane, then nodes.

@@ -3,6 +3,7 @@
 use super::{
     Event, Read, holds,
     pass::{Pass, View},
+    queue,
     report::shown,
     rolled_out,
     soak::{self, Soak},
@@ -71,14 +72,15 @@ fn describe(pass: &mut Pass<'_>, view: View<'_>, rollout: &Rollout) -> RolloutSt
         create_time: rollout.create_time,
         complete_time: rollout.complete_time,
         paused_since: rollout.is_paused().then(|| earlier.paused_since.unwrap_or(whole_seconds(pass.now))),
-        holds: if rollout.is_live() { all_holds(pass, rollout) } else { Vec::new() },
+        waits_for: queue::in_the_way(view, rollout).map(|ahead| ahead.id().to_owned()),
+        holds: if rollout.is_live() { all_holds(pass, view, rollout) } else { Vec::new() },
         stages: stages.collect(),
     };
     add_clusters(pass, rollout, &mut status, &earlier);
     status
 }
 
-fn all_holds(pass: &Pass<'_>, rollout: &Rollout) -> Vec<HoldStatus> {
+fn all_holds(pass: &Pass<'_>, view: View<'_>, rollout: &Rollout) -> Vec<HoldStatus> {
     let id = rollout.id();
     let mut holds = holds::ours(pass, rollout);
     let ours =
@@ -86,8 +88,14 @@ fn all_holds(pass: &Pass<'_>, rollout: &Rollout) -> Vec<HoldStatus> {
     if rollout.is_paused_by_user() && !ours {
         let message = "paused outside the operator; a resume action lifts this".into();
         holds.push(HoldStatus { reason: Reason::PausedByUser, message });
-    } else if rollout.is_paused() && !rollout.is_paused_by_user() {
-        let message = format!("GKE paused it ({}), and resumes it by itself", clip(&rollout.state_reason_type, 64));
+    } else if rollout.is_paused_by_gke() {
+        let mut message = match queue::in_the_way(view, rollout) {
+            Some(ahead) => format!("GKE paused it until rollout {} is out of its way", ahead.id()),
+            None => format!("GKE paused it ({}), and resumes it by itself", clip(&rollout.state_reason_type, 64)),
+        };
+        if !holds.is_empty() {
+            message += "; it then runs until the operator next looks, and pauses it";
+        }
         holds.push(HoldStatus { reason: Reason::PausedByGKE, message });
     }
     holds

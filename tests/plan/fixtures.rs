@@ -99,6 +99,11 @@ impl Rollout {
         self.at(1, "PAUSED").with(json!({"state": "PAUSED", "stateReasonType": format!("PAUSED_BY_{by}")}))
     }
 
+    /// Done with stage 1, and waiting for stage 2.
+    pub fn queued(self) -> Self {
+        self.paused("GKE").with(json!({"stateReasonType": "PAUSED_WAITING_FOR_NEXT_STAGE"}))
+    }
+
     pub fn mandatory(self) -> Self {
         self.with(json!({"intent": "END_OF_SUPPORT_ENFORCEMENT", "trigger": "GKE"}))
     }

@@ -8,6 +8,7 @@ mod gates;
 mod holds;
 mod invariants;
 mod properties;
+mod queue;
 mod rule_10_access;
 mod rule_1_minimums;
 mod rule_2_order;

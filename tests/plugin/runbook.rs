@@ -79,6 +79,36 @@ fn stop_a_bad_version() {
 }
 
 #[test]
+fn stop_a_bad_version_that_has_one_rollout_queued_behind_another() {
+    for in_git in [true, false] {
+        let mut stages = spec(json!({}))["stages"].take();
+        stages[1]["soakDuration"] = json!("9d");
+        let (rig, _operator) = serving(spec(json!({"stages": stages, "minControlPlaneVersion": "1.35.2"})));
+        let ahead = rig.hub.person().live_rollout("CONTROL_PLANE");
+        rig.hub.advance("25h");
+        rig.patch_spec("main", json!({"minControlPlaneVersion": "1.35.6"}));
+        rig.wait_ready("main");
+        rig.hub.advance("25h");
+        rig.shows(&["waits for another rollout", &format!("GKE paused it until rollout {ahead} is out of its way")]);
+        assert_says(&rig.rollseq("pause --version 1.35.6").ok(), &format!("cancel it, or pause rollout {ahead}"));
+        for verb in ["cancel", "force-complete"] {
+            let asked = rig.rollseq(&format!("{verb} --rollout {ahead}")).refused();
+            assert_says(&asked, "1.35.6-gke.1000) STARTS there, although it is held.");
+        }
+
+        let entered = rig.hub.effects("stageEntered");
+        if in_git {
+            rig.patch_spec("main", json!({"blockedVersions": ["1.35"]}));
+        } else {
+            let output = rig.rollseq("cancel --all --yes");
+            assert!(output.status.success() && !output.stderr.contains("STARTS"), "{output:?}");
+        }
+        rig.hub.wait_for_effects("rolloutCancelled", 2);
+        assert_eq!(rig.hub.effects("stageEntered"), entered);
+    }
+}
+
+#[test]
 fn freeze_for_a_holiday() {
     let mut team = Team::facing("Freeze for a holiday");
     let (rollouts, before) = (team.upgrading(), team.manifest.clone());

@@ -199,3 +199,21 @@ fn the_end_of_a_resume_that_is_learned_late_does_not_disown_the_next_pause() {
     run.apply(Next("operations.get", Refused(503))).apply(frozen(true)).wait(HOUR).apply(frozen(false));
     ends_with(&mut run, &[("effect: resume", 2), ("effect: rollout completed", 1)]);
 }
+
+#[test]
+fn blocking_two_rollouts_lets_neither_into_another_stage() {
+    let spec = |minimum: &str, blocked: &[&str]| {
+        apply(|spec| {
+            spec.stages = vec![stage("dev", HOUR), stage("staging", 20 * HOUR)];
+            spec.min_control_plane_version = Some(minimum.into());
+            spec.blocked_versions = blocked.iter().map(|&entry| entry.into()).collect();
+        })
+    };
+    let mut run = world(Setup::default());
+    run.apply(spec("1.35.2", &[])).wait(4 * HOUR).apply(spec("1.35.6", &[])).wait(4 * HOUR);
+    let stages = |run: &Run| run.state().project().rollouts.iter().map(|it| it.current + 1).collect::<Vec<_>>();
+    assert_eq!(stages(&run), [2, 1]);
+    run.apply(spec("1.35.6", &["1.35"])).wait(HOUR);
+    assert_eq!(stages(&run), [2, 1]);
+    ends_with(&mut run, &[("effect: cancel", 2)]);
+}

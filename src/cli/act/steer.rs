@@ -69,6 +69,12 @@ fn stage_title(stage: &StageStatus) -> String {
 }
 
 impl Choice {
+    fn matches(&self, rollout: &RolloutStatus) -> bool {
+        let has_version = |wanted| Version::parse(&rollout.version).is_some_and(|its| its.matches(wanted));
+        self.kind.is_none_or(|kind| UpgradeType::from(kind).to_string() == rollout.kind)
+            && self.version.as_ref().is_none_or(has_version)
+    }
+
     /// `need` completes "No rollout ...". `all` is `None` for a verb that has no `--all`.
     fn find(
         &self,
@@ -83,14 +89,7 @@ impl Choice {
             ]);
         }
         let live = || status.rollouts.iter().filter(|rollout| rollout.is_live());
-        let matches = |rollout: &&RolloutStatus| {
-            self.kind.is_none_or(|kind| UpgradeType::from(kind).to_string() == rollout.kind)
-                && self
-                    .version
-                    .as_ref()
-                    .is_none_or(|wanted| Version::parse(&rollout.version).is_some_and(|its| its.matches(wanted)))
-        };
-        let found: Vec<_> = live().filter(matches).filter(|rollout| fits(rollout)).cloned().collect();
+        let found: Vec<_> = live().filter(|rollout| self.matches(rollout) && fits(rollout)).cloned().collect();
         match found.len() {
             0 if live().next().is_none() => bail!("no rollout is active"),
             0 => {
@@ -119,14 +118,34 @@ fn menu<'a>(rollouts: impl Iterator<Item = &'a RolloutStatus>) -> String {
     rollouts.map(line).collect()
 }
 
+/// The rollouts that wait for this one's stage.
+fn released<'a>(status: &'a SequenceStatus, rollout: &'a RolloutStatus) -> impl Iterator<Item = &'a RolloutStatus> {
+    status.rollouts.iter().filter(|other| other.waits_for.as_ref() == Some(&rollout.id))
+}
+
+fn frees_stage_for(behind: &RolloutStatus) -> String {
+    let held = behind.holds.iter().any(|hold| hold.reason != Reason::PausedByGKE);
+    format!(
+        "It frees its stage, and {} STARTS there{}.",
+        describe(behind),
+        if held { ", although it is held" } else { "" }
+    )
+}
+
 impl Rollouts {
+    fn takes(&self, rollout: &RolloutStatus) -> bool {
+        self.all && self.choice.matches(rollout) && !is_mandatory(rollout)
+    }
+
     fn each(
         &self,
         status: &SequenceStatus,
         fit: (&str, impl Fn(&RolloutStatus) -> bool),
         propose: impl Fn(&RolloutStatus, Option<RolloutRef>) -> (ActionSpec, Vec<String>),
     ) -> anyhow::Result<Vec<Proposal>> {
-        let rollouts = self.choice.find(status, fit, Some(self.all))?;
+        let mut rollouts = self.choice.find(status, fit, Some(self.all))?;
+        // The operator begins each action as it appears, and a cancel frees a stage for the rollout behind.
+        rollouts.sort_by_key(|it| (it.current_stage().map(|stage| stage.number), it.waits_for.is_none()));
         let proposals =
             rollouts.iter().map(|rollout| propose(rollout, Some(RolloutRef { rollout: rollout.id.clone() })));
         Ok(proposals.map(|(spec, consequences)| Proposal { spec, consequences }).collect())
@@ -162,6 +181,7 @@ impl Rollouts {
                     count(total, "cluster")
                 ));
             }
+            said.extend(released(status, rollout).filter(|behind| !self.takes(behind)).map(frees_stage_for));
             said.push("Upgraded clusters stay upgraded. Only a new rollout takes the version further.".into());
             (ActionSpec { cancel, ..ActionSpec::default() }, said)
         })
@@ -227,6 +247,7 @@ impl Stage {
         if let Some(next) = rollout.stages.iter().find(|next| next.number > stage.number) {
             said.push(format!("The version goes on to {}.", stage_title(next)));
         }
+        said.extend(released(status, &rollout).map(frees_stage_for));
         let force_complete_stage = Some(StageRef { rollout: rollout.id, stage: stage.number });
         Ok(vec![Proposal { spec: ActionSpec { force_complete_stage, ..ActionSpec::default() }, consequences: said }])
     }

@@ -176,6 +176,7 @@ fn stage_state(rollout: &RolloutStatus, stage: &StageStatus, now: Timestamp) -> 
     match (stage.state.as_str(), left) {
         ("COMPLETED", _) => ('✓', GOOD, "done".into()),
         ("PENDING", _) => ('·', DIM, "not started".into()),
+        _ if rollout.waits_for.is_some() => ('‖', WARN, "waits for another rollout".into()),
         (_, Some(Some(left))) if paused => ('‖', WARN, format!("paused, {left} of soak left")),
         (_, Some(None)) if paused => ('‖', WARN, "paused, soak over".into()),
         _ if paused => ('‖', WARN, "paused".into()),

@@ -41,6 +41,9 @@ pub fn write(ledger: &Ledger, sent: &Sent) -> Checked {
     if let Some(adoption) = sequence::is_ours_to_write(ledger, sent)? {
         return Ok(Some(adoption));
     }
+    if matches!(sent.verb, Verb::Cancel | Verb::Resume | Verb::ForceCompleteStage) {
+        steering::frees_stage(ledger, sent)?;
+    }
     match sent.verb {
         Verb::Update => sequence::update(ledger, sent),
         Verb::Delete => sequence::delete(ledger, sent),

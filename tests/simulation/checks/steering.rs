@@ -5,13 +5,14 @@ use rollseq::emulator::{Change, Effect, Pause, Rollout, Verb};
 
 use super::{Checked, ensure, gates};
 use crate::{
-    ledger::{Asked, Ledger, Sent},
+    ledger::{Asked, Ledger, Moment, Sent},
     model,
     state::{MINUTE, SETTLE},
 };
 
 const WISHED: &str = "holds: a rollout is cancelled or paused only on request";
 const RESUME: &str = "holds: a rollout is resumed only when no hold is left";
+const QUEUE: &str = "holds: no stage is freed for a blocked rollout";
 
 /// See [`crate::fixtures::upgrade_action`].
 pub fn bypasses_holds(rollout: &Rollout) -> bool {
@@ -27,6 +28,22 @@ pub fn cancel(ledger: &Ledger, sent: &Sent) -> Checked {
     let blocked = as_read(ledger, sent).any(|rollout| model::is_blocked(sent.spec(), rollout.version));
     let asked = ledger.open_actions(sent).filter_map(|it| it.spec.cancel.as_ref()).any(|it| it.rollout == sent.rollout);
     ensure!(blocked || asked, WISHED, "nothing asks to cancel {}", sent.rollout);
+    Ok(None)
+}
+
+/// A write that may free a stage comes after the cancel of a blocked rollout that waits for it.
+pub fn frees_stage(ledger: &Ledger, sent: &Sent) -> Checked {
+    let releases = |moment: &Moment| {
+        let Some(ahead) = moment.rollout(&sent.rollout) else { return false };
+        moment.live().any(|behind| {
+            matches!(behind.pause, Some((Pause::NextStageTaken, _)))
+                && (behind.component, behind.current + 1) == (ahead.component, ahead.current)
+                && model::is_blocked(sent.spec(), behind.version)
+                && !behind.intent.is_mandatory()
+                && !ledger.attempts.iter().any(|it| it.verb == Verb::Cancel && it.rollout == behind.id)
+        })
+    };
+    ensure!(!ledger.readable(&sent.pass).iter().all(releases), QUEUE, "one waits behind {}", sent.rollout);
     Ok(None)
 }
 

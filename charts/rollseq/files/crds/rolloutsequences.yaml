@@ -706,6 +706,12 @@ spec:
                     version:
                       description: The version that it rolls out.
                       type: string
+                    waitsFor:
+                      description: >-
+                        The id of the rollout that has the stage that it needs, while GKE keeps it
+                        waiting for that.
+                      nullable: true
+                      type: string
                   required:
                   - id
                   - state
