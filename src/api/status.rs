@@ -52,6 +52,16 @@ pub struct SequenceStatus {
 }
 
 impl SequenceStatus {
+    /// Whether a check has reached its failure limit, so that it takes a resume action.
+    pub fn has_failed_check(&self, rollout: &RolloutStatus) -> bool {
+        self.records.rollouts.get(&rollout.id).is_some_and(|record| record.failed_check.is_some())
+    }
+
+    pub fn only_its_gate_holds(&self, rollout: &RolloutStatus) -> bool {
+        let gated = self.records.rollouts.get(&rollout.id).is_some_and(|record| record.gated);
+        gated && rollout.holds.len() == 1 && !self.has_failed_check(rollout)
+    }
+
     pub fn condition(&self, kind: ConditionType) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }

@@ -253,6 +253,8 @@ pub fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Ou
         "it is being cancelled".into()
     } else if let Some(hold) = holds::ours(pass, rollout).first() {
         format!("it is held: {}", hold.message)
+    } else if holds::is_our_pause(pass, rollout) {
+        return None;
     } else if rollout.is_paused() || !matches!(current.state.as_str(), "RUNNING" | "SOAKING") {
         "that stage is neither running nor soaking".into()
     } else {

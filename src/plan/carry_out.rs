@@ -6,7 +6,7 @@ use super::{
     gates, holds,
     pass::{Pass, View},
     queue,
-    send::Draft,
+    send::{Attempt, Draft},
     upgrade_action,
 };
 use crate::{
@@ -17,11 +17,13 @@ use crate::{
 
 /// Ends the action if Hub has refused for good, and else sends what it needs.
 pub fn unless_refused(pass: &mut Pass<'_>, draft: Draft) -> Ending {
-    let standing = pass.attempt(&draft, Reason::Steering);
-    if standing.refused {
-        return Ok(not_done(standing.verdict.reason, standing.verdict.message));
-    }
-    Err(pass.pursue(draft, Reason::Steering).verdict)
+    refusal(pass, &draft).map_err(|_| pass.pursue(draft, Reason::Steering).verdict)
+}
+
+/// Hub's refusal for good, or else where the write stands.
+fn refusal(pass: &Pass<'_>, draft: &Draft) -> Ending {
+    let Attempt { verdict, refused } = pass.attempt(draft, Reason::Steering);
+    if refused { Ok(not_done(verdict.reason, verdict.message)) } else { Err(verdict) }
 }
 
 pub fn others(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
@@ -107,6 +109,7 @@ fn force(
     match cannot_force(pass, rollout, *stage) {
         Some(_) if pass.in_flight(Verb::ForceCompleteStage, id) => Err(pass.attempt(&draft, Reason::Steering).verdict),
         Some(outcome) => Ok(outcome),
+        None if rollout.is_paused() || pass.in_flight(Verb::Pause, id) => refusal(pass, &holds::resume_draft(rollout)),
         None => queue::may_free(pass, view, rollout).and_then(|()| unless_refused(pass, draft)),
     }
 }

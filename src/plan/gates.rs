@@ -1,6 +1,7 @@
 //! Exit gates: a version leaves a stage only when it is approved and its metrics are good.
 
 use super::{
+    actions::Begun,
     cancels, checks, diff, holds,
     pass::{Pass, View},
     queue,
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{
-        CheckState, CheckStatus, ExitGate, GateState, GateStatus, Reason, Valid,
+        Act, CheckState, CheckStatus, ExitGate, GateState, GateStatus, Reason, Valid,
         duration::HOUR,
         records::{StageRecord, Verb, WriteState},
     },
@@ -60,7 +61,7 @@ pub fn update_in_force(pass: &mut Pass<'_>, valid: Option<Valid<'_>>, sequence: 
 }
 
 /// Judges every gate and sets its hold. Gives the stages that have earned their promotion.
-pub fn evaluate<'a>(pass: &mut Pass<'a>, view: View<'a>) -> Vec<(&'a Rollout, i32)> {
+pub fn evaluate<'a>(pass: &mut Pass<'a>, view: View<'a>, actions: &[Begun<'_>]) -> Vec<(&'a Rollout, i32)> {
     let mut earned = Vec::new();
     for rollout in view.live() {
         let was_gated = std::mem::take(&mut pass.rollout_record(rollout.id()).gated);
@@ -76,7 +77,9 @@ pub fn evaluate<'a>(pass: &mut Pass<'a>, view: View<'a>) -> Vec<(&'a Rollout, i3
             if state != GateState::Open {
                 // A gate that only awaits a fresh reading is left as it is for that moment.
                 let due = over && (state != GateState::Waiting || was_gated);
-                pass.rollout_record(rollout.id()).gated = due || between(pass.now, lapse) <= HOUR;
+                let held = due || between(pass.now, lapse) <= HOUR;
+                // Hub completes no stage of a paused rollout, so the gate lets go for a person who forces it.
+                pass.rollout_record(rollout.id()).gated = held && !is_forced(actions, rollout, number);
                 // The next poll may be later than that.
                 pass.wake_at(lapse.checked_sub(HOUR).unwrap_or(lapse));
             } else if over && stage.state == "SOAKING" && soak.on_hub > soak.declared {
@@ -88,6 +91,12 @@ pub fn evaluate<'a>(pass: &mut Pass<'a>, view: View<'a>) -> Vec<(&'a Rollout, i3
         pass.rollout_record(rollout.id()).breaches.retain(|key, _| key.starts_with(&current));
     }
     earned
+}
+
+fn is_forced(actions: &[Begun<'_>], rollout: &Rollout, stage: i32) -> bool {
+    let forces =
+        |act: Act<'_>| matches!(act, Act::ForceCompleteStage(it) if it.rollout == rollout.id() && it.stage == stage);
+    actions.iter().any(|action| forces(action.act))
 }
 
 fn judge(pass: &mut Pass<'_>, rollout: &Rollout, stage: &RolloutStage, gate: &ExitGate, soak: &Soak) -> GateStatus {

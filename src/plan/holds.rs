@@ -195,6 +195,13 @@ pub fn resume(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
     }
 }
 
+/// Whether it is paused by us, and so resumes as soon as nothing holds it.
+pub fn is_our_pause(pass: &Pass<'_>, rollout: &Rollout) -> bool {
+    let id = rollout.id();
+    let ours = pass.records.rollouts.get(id).is_some_and(|record| record.pause.is_some());
+    rollout.is_paused_by_user() && (ours || pass.in_flight(Verb::Resume, id))
+}
+
 /// A person's pause on top of ours, or after undoing ours, shows only in the list of operations.
 fn someone_else_paused(pause: &OurPause, rollout: &str, operations: &[Operation]) -> bool {
     let on_it = || operations.iter().filter(|op| op.targets("rollouts", rollout) && op.error.is_none());

@@ -134,7 +134,7 @@ fn reconcile<'a>(pass: &mut Pass<'a>, valid: Option<Valid<'a>>, snapshot: &'a Sn
 /// The first three steps of rule 2. Nothing holds them up, not even an invalid spec.
 fn steer<'a>(pass: &mut Pass<'a>, view: View<'a>) {
     let actions = actions::admit(pass, view);
-    let open_gates = gates::evaluate(pass, view);
+    let open_gates = gates::evaluate(pass, view, &actions);
     cancels::cancel(pass, view, &actions);
     holds::pause(pass, view);
     holds::resume(pass, view, &actions);

@@ -10,7 +10,7 @@ use super::{
     timing::{between, whole_seconds},
 };
 use crate::{
-    api::{ConditionType, HoldStatus, Reason, RolloutStatus, StageStatus, Truth, UpgradeType, records::Verb},
+    api::{ConditionType, HoldStatus, Reason, RolloutStatus, StageStatus, Truth, UpgradeType},
     hub::{ClusterSummary, Rollout},
     text::clip,
 };
@@ -81,11 +81,8 @@ fn describe(pass: &mut Pass<'_>, view: View<'_>, rollout: &Rollout) -> RolloutSt
 }
 
 fn all_holds(pass: &Pass<'_>, view: View<'_>, rollout: &Rollout) -> Vec<HoldStatus> {
-    let id = rollout.id();
     let mut holds = holds::ours(pass, rollout);
-    let ours =
-        pass.records.rollouts.get(id).is_some_and(|record| record.pause.is_some()) || pass.in_flight(Verb::Resume, id);
-    if rollout.is_paused_by_user() && !ours {
+    if rollout.is_paused_by_user() && !holds::is_our_pause(pass, rollout) {
         let message = "paused outside the operator; a resume action lifts this".into();
         holds.push(HoldStatus { reason: Reason::PausedByUser, message });
     } else if rollout.is_paused_by_gke() {

@@ -134,6 +134,28 @@ fn approval_may_come_before_or_after_the_soak() {
 }
 
 #[test]
+fn a_person_may_force_a_stage_that_only_its_gate_holds() {
+    let mut held = gated(check());
+    held.after("1h").reads_as(Err("connection refused")).hub_pauses().after("1m");
+    let force = json!({"forceCompleteStage": {"rollout": "r1", "stage": 1}});
+
+    let mut case = held.clone();
+    case.act("pass", force.clone()).expect("resume r1").succeeds().expect(READY).listing([r1()]).expect(PROMOTE);
+    assert!(case.clone().fails(http(400)).settles_on("pause r1"));
+    assert_eq!(case.succeeds().listing([r1().at(2, "RUNNING")]).expect(READY).outcome("pass"), "Ready/Done");
+
+    let mut refused = held.clone();
+    assert!(!refused.act("pass", force.clone()).expect("resume r1").fails(http(403)).settles_on("resume r1"));
+    assert_eq!(
+        (refused.outcome("pass"), refused.condition(Held)),
+        ("Stalled/PermissionDenied".into(), "True/NoData".into())
+    );
+
+    let frozen = held.spec(json!({"pauseRollouts": true})).act("pass", force).expect(READY);
+    assert_eq!(frozen.outcome("pass"), "Stalled/NotApplicable");
+}
+
+#[test]
 fn only_a_soaking_stage_with_no_hold_is_completed() {
     gated(approval()).approve().listing([r1().at(1, "RUNNING")]).after("2h").expect(READY);
     gated(approval())

@@ -83,10 +83,19 @@ fn force_complete_says_what_it_skips() {
     rig.shows(&["2/3 upgrading", "dev-2: outside its maintenance window"]);
 
     let asked = rig.rollseq("force-complete").refused();
-    for part in ["It drops 1 cluster", "It skips the whole soak", "It skips the gate", "goes on to stage 2 (staging)"] {
+    for part in [
+        "It drops 1 cluster",
+        "a node rollout may wait",
+        "It skips the whole soak",
+        "It skips the gate",
+        "goes on to stage 2 (staging)",
+    ] {
         assert_says(&asked, part);
     }
-    assert_says(&rig.rollseq("force-complete --stage prod --yes").refused(), "no rollout is upgrading or soaking");
+    assert_says(
+        &rig.rollseq("force-complete --stage prod --yes").refused(),
+        "no rollout is upgrading, soaking or held",
+    );
     assert_says(&rig.rollseq("force-complete --stage dev --yes").ok(), "Completed stage 1");
     assert_eq!(rig.hub.effects("stageForced").len(), 1);
 }

@@ -55,6 +55,23 @@ fn a_gate_shows_its_value_its_approver_and_its_lapse() {
 }
 
 #[test]
+fn on_call_can_pass_a_gate_whose_provider_is_down() {
+    let rig = Rig::start();
+    let _operator = rig.operator().config("metricProviders: [{name: prod, url: 'http://127.0.0.1:1'}]").start();
+    let mut gated = spec(json!({"minControlPlaneVersion": "1.35"}));
+    gated["stages"][0]["soakDuration"] = json!("1s");
+    gated["stages"][0]["exitGate"] =
+        json!({"checks": [{"name": "errors", "provider": "prod", "query": "up", "max": 1}]});
+    rig.apply_spec("main", gated);
+
+    let held = rig.shows(&["paused, soak over", "has no data", "To let it pass the closed gate:"]);
+    assert_says(&rig.rollseq("resume").refused(), "no rollout has a hold that resume lifts");
+    assert_says(&rig.rollseq("force-complete").refused(), "It skips the gate, which is closed");
+    assert_says(&rig.follow_advice(&held, "force-complete"), "Completed stage 1");
+    rig.shows(&["✓ 1 dev", "▸ 2 staging"]);
+}
+
+#[test]
 fn whatever_is_stored_fits_and_cannot_steer_the_terminal() {
     let rig = Rig::start();
     let name = "n".repeat(63);

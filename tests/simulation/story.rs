@@ -183,6 +183,7 @@ impl Story {
                 return Event::Metrics(pick(&mut self.rng, [Good, Good, Good, Bad, Bad, Empty, NaN, Down]));
             }
             (Theme::Gates, 4, Some(rollout)) => return Event::Act(json!({"resume": {"rollout": rollout.id}})),
+            (Theme::Gates, 5, Some(rollout)) if self.rng.bool() => return self.steer(rollout, &["forceCompleteStage"]),
             (Theme::Gates, _, Some(rollout)) => {
                 let stage = rollout.current + 1 + usize::from(self.one_in(5));
                 return Event::Act(json!({"approve": {"rollout": rollout.id, "stage": stage}}));

@@ -159,7 +159,7 @@ impl Rollouts {
 
     pub(super) fn resume(&self, status: &SequenceStatus) -> anyhow::Result<Vec<Proposal>> {
         let liftable = |rollout: &RolloutStatus| {
-            rollout.holds.iter().any(|hold| matches!(hold.reason, Reason::PausedByUser | Reason::CheckFailed))
+            status.has_failed_check(rollout) || rollout.holds.iter().any(|hold| hold.reason == Reason::PausedByUser)
         };
         self.each(status, ("has a hold that resume lifts", liftable), |rollout, resume| {
             (ActionSpec { resume, ..ActionSpec::default() }, vec![format!("Resume {}.", describe(rollout))])
@@ -225,16 +225,20 @@ impl Stage {
     }
 
     pub(super) fn force_complete(&self, status: &SequenceStatus) -> anyhow::Result<Vec<Proposal>> {
-        let moving = |rollout: &RolloutStatus| {
-            rollout.state != "PAUSED"
-                && self.of(rollout).is_some_and(|stage| matches!(stage.state.as_str(), "RUNNING" | "SOAKING"))
+        let fits = |rollout: &RolloutStatus| {
+            let on_it = self.of(rollout).is_some_and(|stage| Some(stage) == rollout.current_stage());
+            on_it && (rollout.state != "PAUSED" || status.only_its_gate_holds(rollout))
         };
-        let (rollout, stage) = self.find(status, ("is upgrading or soaking on that stage", moving))?;
+        let (rollout, stage) = self.find(status, ("is upgrading, soaking or held by a gate on that stage", fits))?;
         let mut said = vec![format!("Complete {} of {} now.", stage_title(&stage), describe(&rollout))];
-        match stage.clusters.map(|it| it.total - it.succeeded - it.skipped) {
+        let dropped = stage.clusters.map(|it| it.total - it.succeeded - it.skipped);
+        match dropped {
             Some(0) => {}
             Some(left) => said.push(format!("It drops {} that it has not upgraded.", count(left, "cluster"))),
             None => said.push("It drops the clusters that it has not upgraded.".into()),
+        }
+        if rollout.kind == UpgradeType::ControlPlane.to_string() && dropped != Some(0) {
+            said.push("Nodes cannot pass their control plane, so a node rollout may wait for those clusters.".into());
         }
         match stage.soak_end_time.map(|end| span(Timestamp::now(), end)) {
             Some(Some(left)) => said.push(format!("It skips the last {left} of the soak.")),

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use super::picture::is_mandatory;
 use crate::{
-    api::{ConditionType, Reason, RolloutSequence, RolloutStatus, SequenceStatus, UpgradeType, Version},
+    api::{ConditionType, GateState, Reason, RolloutSequence, RolloutStatus, SequenceStatus, UpgradeType, Version},
     cli::cluster::quote,
 };
 
@@ -58,20 +58,23 @@ pub fn for_sequence(object: &RolloutSequence, status: &SequenceStatus) -> Vec<Ad
     }
 }
 
-pub fn for_rollout(object: &RolloutSequence, rollout: &RolloutStatus) -> Vec<Advice> {
+pub fn for_rollout(object: &RolloutSequence, status: &SequenceStatus, rollout: &RolloutStatus) -> Vec<Advice> {
     let Some(stage) = rollout.current_stage().filter(|_| !is_mandatory(rollout)) else { return Vec::new() };
     let about = |purpose, verb| plugin(purpose, verb, object, &[("rollout", &rollout.id)]);
     let held = |reason| rollout.holds.iter().any(|hold| hold.reason == reason);
     let gate = stage.gate.as_ref();
     let mut advice = Vec::new();
-    if held(Reason::CheckFailed) {
+    if status.has_failed_check(rollout) {
         advice.push(about("If the version is bad, stop it:", "cancel"));
         advice.push(about("If it is not, go on:", "resume"));
     } else if held(Reason::PausedByUser) {
         advice.push(about("To go on:", "resume"));
-    } else if gate.is_some_and(|gate| gate.state == crate::api::GateState::AwaitingApproval) {
+    } else if gate.is_some_and(|gate| gate.state == GateState::AwaitingApproval) {
         let flags = [("rollout", rollout.id.as_str()), ("stage", &stage.number.to_string())];
         advice.push(plugin("To let it leave the stage:", "approve", object, &flags));
+    } else if status.only_its_gate_holds(rollout) {
+        advice.push(about("It goes on when its gate opens. If the version is bad, stop it:", "cancel"));
+        advice.push(about("To let it pass the closed gate:", "force-complete"));
     } else if rollout.state != "PAUSED" && stage.clusters.is_some_and(|clusters| clusters.failed > 0) {
         advice.push(about("Hub retries failed clusters. To hold the rollout while you look:", "pause"));
     }

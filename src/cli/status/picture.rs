@@ -35,7 +35,7 @@ pub fn draw(page: &mut Page, object: &RolloutSequence, flags: &[String], now: Ti
     for rollout in status.rollouts.iter().filter(|rollout| rollout.is_live()) {
         page.gap();
         live(page, rollout, now);
-        suggest(page, advice::for_rollout(object, rollout));
+        suggest(page, advice::for_rollout(object, &status, rollout));
     }
     let finished: Vec<_> = status.rollouts.iter().filter(|rollout| !rollout.is_live()).collect();
     let idle = status.hub.is_some() && finished.len() == status.rollouts.len();

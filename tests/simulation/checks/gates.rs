@@ -1,6 +1,7 @@
 //! No rollout leaves a gated stage while its gate is closed, unless it is mandatory, a person forced
 //! it, or the operator was down until the gate lapsed.
 
+use jiff::Timestamp;
 use rollseq::{
     api::{Check, StageRef},
     emulator::{Change, Phase, Rollout},
@@ -22,13 +23,19 @@ pub fn is_exempt(rollout: &Rollout) -> bool {
     rollout.intent.is_mandatory() || bypasses_holds(rollout)
 }
 
-pub fn approves(approval: &StageRef, id: &str, stage: usize) -> bool {
-    approval.rollout == id && approval.stage as usize == stage
+pub fn names(target: &StageRef, id: &str, stage: usize) -> bool {
+    target.rollout == id && target.stage as usize == stage
 }
 
 fn lacks_approval(ledger: &Ledger, gate: &Gate, id: &str, stage: usize) -> bool {
     let mut approvals = ledger.actions.iter().filter_map(|action| action.spec.approve.as_ref());
-    gate.gate.approval && !approvals.any(|approval| approves(approval, id, stage))
+    gate.gate.approval && !approvals.any(|approval| names(approval, id, stage))
+}
+
+/// Whether a person's action to force the stage was open at or after this time.
+fn is_forced(ledger: &Ledger, id: &str, stage: usize, since: Timestamp) -> bool {
+    let open = ledger.actions.iter().filter(|action| action.ended.is_none_or(|(end, ..)| end >= since));
+    open.filter_map(|action| action.spec.force_complete_stage.as_ref()).any(|it| names(it, id, stage))
 }
 
 /// Why the gate was closed, for all that the pass knew.
@@ -52,8 +59,7 @@ fn closed(ledger: &Ledger, sent: &Sent, gate: &Gate, rollout: &Rollout) -> Optio
 
 pub fn force(ledger: &Ledger, sent: &Sent) -> Checked {
     let (id, stage) = (&sent.rollout, sent.body["stageNumber"].as_u64().unwrap() as usize);
-    let mut asked = ledger.open_actions(sent).filter_map(|action| action.spec.force_complete_stage.as_ref());
-    if asked.any(|it| it.rollout == *id && it.stage as usize == stage) {
+    if is_forced(ledger, id, stage, sent.pass.began) {
         return Ok(None);
     }
     let soaking = as_read(ledger, sent).find(|it| it.current + 1 == stage && it.stage().phase == Phase::Soaking);
@@ -73,7 +79,8 @@ pub fn resume(ledger: &Ledger, sent: &Sent) -> Checked {
         let (stage, Some(Some(gate))) = (rollout.stage(), sent.gates.get(rollout.current)) else { return false };
         let spent = stage.end_time.is_some_and(|began| began + stage.declared.soak <= sent.pass.began);
         let runs_on = ledger.switches.soak_runs_while_paused && stage.phase == Phase::Soaking;
-        runs_on && spent && !is_exempt(rollout) && closed(ledger, sent, gate, rollout).is_some()
+        let forced = is_forced(ledger, &rollout.id, rollout.current + 1, sent.pass.began);
+        runs_on && spent && !is_exempt(rollout) && !forced && closed(ledger, sent, gate, rollout).is_some()
     };
     let mut read = as_read(ledger, sent).peekable();
     ensure!(read.peek().is_none() || !read.all(lets_out), CLOSED, "resuming {} ends its stage", sent.rollout);
@@ -87,7 +94,10 @@ pub fn lapsed(ledger: &Ledger, id: &str, stage: usize) -> Checked {
     };
     let since = ledger.now - ledger.reaction;
     let failing = !gate.gate.checks.is_empty() && ledger.failing_since.is_some_and(|time| time < since);
-    if is_exempt(rollout) || !(failing || lacks_approval(ledger, gate, id, stage)) {
+    if is_exempt(rollout)
+        || is_forced(ledger, id, stage, since)
+        || !(failing || lacks_approval(ledger, gate, id, stage))
+    {
         return Ok(None);
     }
     let recent = || ledger.effects.iter().rev().take_while(|effect| effect.time >= since);

@@ -125,8 +125,7 @@ fn paused_on_top(ledger: &Ledger, id: &str) -> bool {
 fn is_approved(ledger: &Ledger, rollout: &Rollout) -> bool {
     let done =
         ledger.actions.iter().filter(|it| it.ended.is_some_and(|(.., done)| done) && it.created > ledger.uid_since);
-    done.filter_map(|action| action.spec.approve.as_ref())
-        .any(|it| gates::approves(it, &rollout.id, rollout.current + 1))
+    done.filter_map(|action| action.spec.approve.as_ref()).any(|it| gates::names(it, &rollout.id, rollout.current + 1))
 }
 
 fn actions(ledger: &Ledger) -> Checked {
