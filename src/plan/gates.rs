@@ -101,9 +101,13 @@ fn is_forced(actions: &[Begun<'_>], rollout: &Rollout, stage: i32) -> bool {
 
 fn judge(pass: &mut Pass<'_>, rollout: &Rollout, stage: &RolloutStage, gate: &ExitGate, soak: &Soak) -> GateStatus {
     let (id, number) = (rollout.id(), stage.stage_number);
+    let refused = pass.attempt(&force_draft(rollout, number, ""), Reason::Steering).refused;
     let record = pass.rollout_record(id);
     let approved_by = record.approvals.get(&number.to_string()).cloned();
     let exemption = match (rollout.is_mandatory(), record.origin.bypass_holds) {
+        (true, _) if refused => Some(
+            "Hub will not end a mandatory rollout's soak early, so it lasts until failOpenAfter is over too, or the gate is removed",
+        ),
         (true, _) => Some("a mandatory rollout cannot be held"),
         (_, true) => Some("this rollout has bypassHolds"),
         _ => None,

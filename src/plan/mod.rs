@@ -20,6 +20,7 @@ mod holds;
 mod input;
 mod journal;
 mod minimums;
+mod news;
 mod output;
 mod ownership;
 mod pass;

@@ -1,7 +1,7 @@
-//! Rollouts in status, the `Held` condition, and the Events of their progress.
+//! Rollouts in status, and the `Held` condition.
 
 use super::{
-    Event, Read, holds,
+    Read, holds, news,
     pass::{Pass, View},
     queue,
     report::shown,
@@ -32,7 +32,7 @@ pub fn report(pass: &mut Pass<'_>, view: View<'_>) {
         room -= stage.problems.len();
     }
     for rollout in &rollouts {
-        pass.events.extend(news(pass.status.rollout(&rollout.id), rollout));
+        pass.events.extend(news::of(pass, rollout));
     }
     pass.memory.counted.retain(|id, _| rollouts.iter().any(|rollout| rollout.id == *id));
     pass.status.rollouts = rollouts;
@@ -138,64 +138,6 @@ fn held(pass: &mut Pass<'_>) {
         return pass.set_condition(ConditionType::Held, Truth::False, Reason::NotHeld, "No rollout is paused.");
     };
     let sentences: Vec<_> =
-        holds.iter().map(|(rollout, hold)| format!("{}: {}.", title(rollout), hold.message)).collect();
+        holds.iter().map(|(rollout, hold)| format!("{}: {}.", news::title(rollout), hold.message)).collect();
     pass.set_condition(ConditionType::Held, Truth::True, reason, &sentences.join(" "));
-}
-
-fn title(rollout: &RolloutStatus) -> String {
-    format!("Rollout {} ({} {})", rollout.id, rollout.kind, rollout.version)
-}
-
-fn news(earlier: Option<&RolloutStatus>, rollout: &RolloutStatus) -> Vec<Event> {
-    let title = title(rollout);
-    let stage = |rollout: &RolloutStatus| rollout.current_stage().map(|stage| (stage.number, stage.name.clone()));
-    let holds = |rollout: &RolloutStatus| {
-        rollout.holds.iter().filter(|_| rollout.state == "PAUSED").map(|hold| hold.reason).collect::<Vec<_>>()
-    };
-    let mut events = Vec::new();
-    match (earlier, rollout.state.as_str()) {
-        (None, _) if rollout.is_live() => events.push(Event::normal("RolloutStarted", format!("{title} has started."))),
-        (Some(earlier), "COMPLETED") if earlier.is_live() => {
-            events.push(Event::normal("RolloutCompleted", format!("{title} has finished its last stage.")));
-        }
-        (Some(earlier), "CANCELLED") if earlier.is_live() => {
-            let reason = rollout.reason.as_deref().unwrap_or("no reason given");
-            events.push(Event::warning("RolloutCancelled", format!("{title} was cancelled: {reason}.")));
-        }
-        (Some(earlier), _) if rollout.is_live() => {
-            if let Some((number, name)) = stage(rollout).filter(|now| Some(now.0) != stage(earlier).map(|then| then.0))
-            {
-                let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
-                events.push(Event::normal("StageChanged", format!("{title} has reached stage {number}{name}.")));
-            }
-            if earlier.state == "PAUSED" && rollout.state != "PAUSED" {
-                events.push(Event::normal("RolloutResumed", format!("{title} is moving again.")));
-            }
-        }
-        _ => {}
-    }
-    let known = earlier.map(holds).unwrap_or_default();
-    for hold in
-        rollout.holds.iter().filter(|hold| holds(rollout).contains(&hold.reason) && !known.contains(&hold.reason))
-    {
-        let warning = matches!(hold.reason, Reason::CheckFailed | Reason::NoData);
-        events.push(Event { warning, ..Event::normal("RolloutHeld", format!("{title} is held: {}.", hold.message)) });
-    }
-    events.extend(gate_news(earlier, rollout, &title));
-    events
-}
-
-fn gate_news(earlier: Option<&RolloutStatus>, rollout: &RolloutStatus, title: &str) -> Option<Event> {
-    use crate::api::GateState::{CheckFailed, NoData, Waiting};
-    let stage = rollout.current_stage()?;
-    let gate = stage.gate.as_ref().filter(|gate| gate.state != Waiting)?;
-    let before =
-        earlier.and_then(|earlier| earlier.stages.iter().find(|old| old.number == stage.number)?.gate.as_ref());
-    before.is_none_or(|before| before.state != gate.state).then(|| Event {
-        warning: matches!(gate.state, CheckFailed | NoData),
-        ..Event::normal(
-            format!("Gate{}", gate.state),
-            format!("{title}, gate of stage {}: {}.", stage.number, gate.message),
-        )
-    })
 }

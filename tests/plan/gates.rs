@@ -198,6 +198,22 @@ fn a_gate_guards_its_stage_through_a_waiting_edit_and_an_invalid_spec() {
 fn a_mandatory_rollout_is_not_held_and_is_tried_once() {
     let mut case = gated(approval());
     case.listing([r1().mandatory()]).after("1h").expect(PROMOTE).fails(http(400)).after("1d").restart().expect(READY);
+    assert!(case.gate().message.contains("lasts until failOpenAfter is over"), "{:?}", case.gate());
+}
+
+#[test]
+fn leaving_through_a_closed_gate_is_a_warning() {
+    let lapsed = |case: &mut Case, now: Rollout| {
+        case.listing([now]).expect(READY).events.iter().any(|event| event.warning && event.reason == "GateLapsed")
+    };
+    for now in [r1().at(2, "RUNNING"), r1().completed()] {
+        assert!(lapsed(gated(approval()).after("8d").restart(), now.clone()));
+        // A check that turns bad between our promotion and its read-back has let nothing through.
+        let mut promoted = gated(check());
+        promoted.after("1h").reads_as(Ok(&[0.0])).expect(PROMOTE).succeeds().after("3m").expect(READY);
+        assert!(!lapsed(&mut promoted, now));
+    }
+    assert!(!lapsed(&mut gated(approval()), r1().cancelled("BY_USER")));
 }
 
 #[test]
