@@ -200,6 +200,32 @@ fn a_gate_lengthens_the_soak_on_hub_and_plan_says_why() {
 }
 
 #[test]
+fn plan_names_a_gate_that_goes_or_changes_and_the_rollout_that_it_held() {
+    let with_gate = |gate: Value| {
+        let mut gated = spec(json!({"minControlPlaneVersion": "1.35"}));
+        (gated["stages"][0]["soakDuration"], gated["stages"][0]["exitGate"]) = (json!("1s"), gate);
+        manifest("main", gated)
+    };
+    let check = |max| json!([{"name": "errors", "provider": "prod", "query": "errors", "max": max}]);
+    let rig = Rig::start();
+    let _operator = rig.operator().config("metricProviders: [{name: prod, url: 'http://127.0.0.1:1'}]").start();
+    rig.apply(&with_gate(json!({"approval": true, "checks": check(1)})));
+    rig.wait_condition("main", "Held");
+    rig.wait_ready("main");
+    let rollout = rig.hub.person().live_rollout("CONTROL_PLANE");
+    let plan = |gate, flags: &str| rig.rollseq_with_input(&format!("plan -f - {flags}"), &with_gate(gate)).stdout;
+
+    let unchanged = plan(json!({"approval": true, "checks": check(1)}), "-o json");
+    assert_eq!(parse(&unchanged)["sequences"][0]["gates"], json!([]));
+    let loosened = plan(json!({"checks": check(9)}), "-o markdown");
+    assert_says(&loosened, "**This CHANGES the gate of stage 1 (dev): approval is dropped, check errors is edited.");
+    let removed = plan(Value::Null, "");
+    assert_says(&removed, "This REMOVES the gate of stage 1 (dev): approval, check errors.");
+    assert_says(&removed, &format!("Rollout {rollout} of {NEW} then leaves that stage by the clock alone."));
+    assert_says(&removed, "It removes or changes 1 gate.");
+}
+
+#[test]
 fn an_action_in_the_manifests_is_planned_too() {
     let (rig, _operator) = serving(spec(json!({})));
     let action =

@@ -1,6 +1,7 @@
 //! `plan`: what the operator would do, were these manifests applied.
 
 mod apply;
+mod gates;
 mod report;
 
 use std::{collections::BTreeMap, process::ExitCode};

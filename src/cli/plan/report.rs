@@ -3,9 +3,9 @@
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::apply::Applied;
+use super::{apply::Applied, gates};
 use crate::{
-    api::{ConditionType, Reason, RolloutSequence, Stage, UpgradeType, Version, duration, records::Verb},
+    api::{ConditionType, Reason, RolloutSequence, Stage, UpgradeType, Version, records::Verb},
     cli::output::{BAD, BOLD, BUSY, DIM, GOOD, Page, WARN, count, paint, safe},
     hub::{Mutation, Rollout},
     plan::{Effect, Forecast},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 const NO_CLUSTER: &str = "With --no-cluster, the operator's records are unknown. The plan misses labels that would be \
-    removed, pauses that would be lifted and lowered minimums, and takes a project that Hub shows by number for another.";
+    removed, gates and pauses that would go, and lowered minimums, and takes a project that Hub shows by number for another.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +32,8 @@ pub struct Report {
     stalled: Vec<Stall>,
     /// What the spec asks for, and Hub would still not have.
     pending: Vec<String>,
+    /// Gates that would ask for less, or for something else.
+    gates: Vec<String>,
     notes: Vec<String>,
 }
 
@@ -95,9 +97,10 @@ impl Report {
                 list(&applied.kept)
             ));
         }
-        notes.extend(object.spec.stages.iter().enumerate().filter_map(|(index, stage)| gate_note(index, stage)));
+        notes.extend(object.spec.stages.iter().enumerate().filter_map(gates::explain));
+        let gates = gates::loosened(object, &forecast.status);
         let pending = forecast.status.pending_changes.clone();
-        Self { object: title(object), project: object.spec.project.clone(), steps, stalled, pending, notes }
+        Self { object: title(object), project: object.spec.project.clone(), steps, stalled, pending, gates, notes }
     }
 }
 
@@ -125,8 +128,8 @@ impl Step {
     }
 }
 
-fn stage_title(index: usize, stage: &Stage) -> String {
-    format!("{}{}", index + 1, stage.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default())
+pub fn stage_title(index: usize, name: Option<&str>) -> String {
+    format!("{}{}", index + 1, name.map(|name| format!(" ({name})")).unwrap_or_default())
 }
 
 fn describe_stage((index, stage): (usize, &Stage)) -> String {
@@ -134,7 +137,7 @@ fn describe_stage((index, stage): (usize, &Stage)) -> String {
         stage.cluster_selector.as_ref().map(|it| format!(" where {}", it.label_selector)).unwrap_or_default();
     format!(
         "stage {}: {}{selector}, soak {}",
-        stage_title(index, stage),
+        stage_title(index, stage.name.as_deref()),
         list(&stage.fleet_projects),
         stage.soak_duration
     )
@@ -145,18 +148,6 @@ fn describe_cancelled(rollout: &Rollout) -> String {
     let stage =
         rollout.current_stage().map(|stage| format!(", now on stage {}", stage.stage_number)).unwrap_or_default();
     format!("CANCELS {kind}rollout {} of {}{stage}", rollout.id(), rollout.version_upgrade.desired_version)
-}
-
-fn gate_note(index: usize, stage: &Stage) -> Option<String> {
-    let gate = stage.exit_gate.as_ref()?;
-    let checks = gate.checks.iter().map(|check| format!("check {}", check.name));
-    let needs = list(gate.approval.then(|| "approval".to_owned()).into_iter().chain(checks));
-    let [on_hub, declared, extra] = [stage.soak_on_hub(), stage.soak(), gate.fail_open_after()].map(duration::format);
-    Some(format!(
-        "Stage {} has a gate ({needs}), so Hub shows its soak as {on_hub}: the declared {declared}, plus {extra} \
-         (failOpenAfter) so that the gate holds while the operator is down. With the gate open, the stage ends after {declared}.",
-        stage_title(index, stage)
-    ))
 }
 
 impl Stall {
@@ -177,7 +168,7 @@ impl Summary {
         let drastic = [("start", starts, "rollout"), ("cancel", cancels, "rollout"), ("stall", stalls, "object")];
         let drastic = drastic.iter().filter(|(_, number, _)| *number > 0);
         let drastic: Vec<_> = drastic.map(|(verb, number, noun)| format!("{verb} {}", count(number, noun))).collect();
-        let (exit_code, summary) = match steps().count() {
+        let (exit_code, mut summary) = match steps().count() {
             _ if !drastic.is_empty() => (3, format!("Applying this would {}.", drastic.join(" and "))),
             0 => (0, "No change on Hub.".into()),
             writes => (
@@ -185,6 +176,10 @@ impl Summary {
                 format!("Applying this would make {} to Hub, and start and cancel nothing.", count(writes, "write")),
             ),
         };
+        let gates: usize = sequences.iter().map(|report| report.gates.len()).sum();
+        if gates > 0 {
+            summary += &format!(" It removes or changes {}.", count(gates, "gate"));
+        }
         Self { exit_code, summary, sequences, notes: no_cluster.then_some(NO_CLUSTER).into_iter().collect() }
     }
 
@@ -206,6 +201,7 @@ impl Summary {
             for stall in &report.stalled {
                 page.hang("  ", &format!("{} {}", paint(BAD, stall.heading()), safe(&stall.message)));
             }
+            report.gates.iter().for_each(|change| page.hang("  ", &paint(WARN, change)));
             report.pending.iter().for_each(|change| page.hang("  Not done: ", &safe(change)));
             report.notes.iter().for_each(|note| page.hang("  Note: ", &safe(note)));
         }
@@ -234,6 +230,7 @@ impl Summary {
                     .iter()
                     .map(|stall| format!("**{}** {}", escape(&stall.heading()), escape(&stall.message))),
             );
+            blocks.extend(report.gates.iter().map(|change| format!("**{}**", escape(change))));
             blocks.extend(report.pending.iter().map(|change| format!("Not done: {}", escape(change))));
             blocks.extend(report.notes.iter().map(|note| format!("> {}", escape(note))));
         }
