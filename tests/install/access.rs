@@ -46,6 +46,7 @@ fn each_role_allows_its_job_and_no_more() {
         ("viewer", "create rolloutactions rollseq.dev", false),
         ("on-call", "watch rolloutsequences rollseq.dev", true),
         ("on-call", "create rolloutactions rollseq.dev", true),
+        ("on-call", "list events", true),
         ("on-call", "delete rolloutactions rollseq.dev", false),
         ("on-call", "patch rolloutactions/status rollseq.dev", false),
         ("on-call", "patch rolloutsequences rollseq.dev", false),

@@ -19,6 +19,10 @@ rules:
   - apiGroups: [rollseq.dev]
     resources: [rolloutactions]
     verbs: [get, list, watch, create]
+  # Who did what, and what Hub answered.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
