@@ -100,12 +100,16 @@ impl Problems {
             }
             self.at_least(format!("{at}.soakDuration"), Some(&stage.soak_duration), Duration::ZERO, "1d");
             if stage.soak_on_hub() > MAX_STAGE_SOAK {
-                let with_gate = if stage.exit_gate.is_some() { " with exitGate.failOpenAfter" } else { "" };
                 let soak = duration::format(stage.soak_on_hub());
-                self.add(
-                    format!("{at}.soakDuration"),
-                    format!("comes to {soak}{with_gate}, and Hub allows 30d for a stage; shorten it, such as to 7d"),
-                );
+                let message = match &stage.exit_gate {
+                    None => format!("is {soak}, and Hub allows 30d for a stage; shorten it, such as to 7d"),
+                    Some(gate) => format!(
+                        "comes to {soak} with exitGate.failOpenAfter ({}), and Hub allows 30d for a stage; shorten either, \
+                         such as to 7d",
+                        duration::format(gate.fail_open_after())
+                    ),
+                };
+                self.add(format!("{at}.soakDuration"), message);
             }
             if let Some(gate) = &stage.exit_gate {
                 if index + 1 == stages.len() {

@@ -164,3 +164,23 @@ fn overlap(scene: &Scene, team: &str, holds: &[Holder], releases: &[Holder]) {
         assert!(held.is_empty() || resumes.iter().all(|resume| resume["caller"] != OPERATOR), "{step}");
     }
 }
+
+#[test]
+fn a_restore_with_status_keeps_the_operators_pause_its_own() {
+    let (mut scene, rollout) = Scene::rolling(json!({}));
+    scene.edit(json!({"pauseRollouts": true}));
+    scene.wait_state(&rollout, "PAUSED");
+    scene.operator.kill();
+    let backup = scene.get("main");
+    scene.delete("main");
+    scene.wait_gone("main");
+
+    // The steps of docs/operations.md.
+    scene.kubectl_with_input(&["create", "-f", "-"], &backup.to_string()).ok();
+    let status = json!({"status": backup["status"]}).to_string();
+    scene.kubectl(&["patch", "rseq", "main", "--subresource=status", "--type=merge", "-p", &status]).ok();
+    scene.operator.restart();
+    scene.patch_spec("main", json!({"pauseRollouts": null}));
+    scene.wait_state(&rollout, "RUNNING");
+    assert_eq!(scene.verbs(), ["create", "upgrade", "pause", "resume"]);
+}

@@ -98,6 +98,7 @@ fn force_complete_says_what_it_skips() {
     );
     assert_says(&rig.rollseq("force-complete --stage dev --yes").ok(), "Completed stage 1");
     assert_eq!(rig.hub.effects("stageForced").len(), 1);
+    rig.shows(&["✓ 1 dev ██████████------ 2/3 done, 1 skipped"]);
 }
 
 #[test]
@@ -121,8 +122,11 @@ fn upgrade_passes_on_every_option_and_names_what_it_cancels() {
         "upgrade --type control-plane --version {OLD} --patch-only --prioritized --ignore-maintenance-policies \
          --ignore-cluster-disruption-budgets --bypass-holds --stage-soak-duration 1=10m --stage-soak-duration 2=1h"
     );
-    assert_says(&rig.rollseq(&line).refused(), &format!("It CANCELS rollout {lower}"));
+    let asked = rig.rollseq(&line).refused();
+    assert_says(&asked, &format!("It CANCELS rollout {lower}"));
+    assert_says(&asked, "the sequence is then Stalled");
     assert_says(&rig.rollseq(&format!("{line} --yes")).ok(), "Started rollout");
+    rig.wait_reason("main", "Stalled", "RolloutCancelled");
     assert_eq!(actions(&rig)[0]["spec"]["upgrade"]["bypassHolds"], true);
     assert_eq!(
         rig.hub.requests_to("upgrade").pop().unwrap()["body"],

@@ -126,7 +126,9 @@ impl Flags {
             {
                 format!("It waits until {name} leaves stage 1.")
             } else if self.prioritized || version.is_some_and(|version| version < self.version) {
-                format!("It CANCELS {name}, which is on stage 1.")
+                let stalls = self.patch_only && status.records.witnesses.values().any(|it| it.id == rollout.id);
+                let then = if stalls { " A minimum needs that one, so the sequence is then Stalled." } else { "" };
+                format!("It CANCELS {name}, which is on stage 1.{then}")
             } else {
                 format!("It is refused while {name} is on stage 1, unless you add --prioritized.")
             }

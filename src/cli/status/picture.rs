@@ -197,8 +197,10 @@ fn bar(stage: &StageStatus) -> String {
     }
     let cells = |clusters: i32, round_up: i64| ((i64::from(clusters) * BAR + round_up) / total).clamp(0, BAR);
     let failed = cells(clusters.failed, total - 1);
-    let done = cells(clusters.succeeded.saturating_add(clusters.skipped), 0).min(BAR - failed);
-    let parts = [(GOOD, "█", done), (BAD, "x", failed), (DIM, "░", BAR - done - failed)];
+    let settled = cells(clusters.succeeded.saturating_add(clusters.skipped), 0).min(BAR - failed);
+    let skipped = cells(clusters.skipped, total - 1).min(settled);
+    let parts =
+        [(GOOD, "█", settled - skipped), (WARN, "-", skipped), (BAD, "x", failed), (DIM, "░", BAR - settled - failed)];
     parts.map(|(style, cell, cells)| paint(style, cell.repeat(cells as usize))).concat()
 }
 
