@@ -103,6 +103,7 @@ pub enum Reason {
     AwaitingApproval,
     CheckFailed,
     NoData,
+    NextStageTaken,
     PausedBySpec,
     PausedByUser,
     PausedByGKE,

@@ -57,9 +57,9 @@ pub struct RolloutStatus {
     #[schemars(with = "Option<schema::Timestamp>")]
     pub paused_since: Option<Timestamp>,
 
-    /// The id of the rollout that has the stage that it needs, while GKE keeps it waiting for that.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub waits_for: Option<String>,
+    /// The ids of the rollouts in its way, while GKE keeps it waiting for a stage.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waits_for: Vec<String>,
 
     /// Everything that holds it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -205,6 +205,7 @@ pub enum GateState {
     AwaitingApproval,
     CheckFailed,
     NoData,
+    NextStageTaken,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -57,6 +57,20 @@ impl SequenceStatus {
         self.records.rollouts.get(&rollout.id).is_some_and(|record| record.failed_check.is_some())
     }
 
+    /// The rollouts that may move up a stage when this one leaves its own, nearest first.
+    pub fn queued_behind<'a>(&'a self, id: &'a str) -> Vec<&'a RolloutStatus> {
+        let (mut queue, mut ahead) = (Vec::<&RolloutStatus>::new(), vec![id]);
+        while let Some(id) = ahead.pop() {
+            for rollout in self.rollouts.iter().filter(|rollout| rollout.waits_for.iter().any(|it| it == id)) {
+                if queue.iter().all(|known| known.id != rollout.id) {
+                    queue.push(rollout);
+                    ahead.push(&rollout.id);
+                }
+            }
+        }
+        queue
+    }
+
     pub fn only_its_gate_holds(&self, rollout: &RolloutStatus) -> bool {
         let gated = self.records.rollouts.get(&rollout.id).is_some_and(|record| record.gated);
         gated && rollout.holds.len() == 1 && !self.has_failed_check(rollout)

@@ -9,6 +9,7 @@ use super::{
     action_outcomes::{self, done, not_done},
     cancels, holds,
     pass::{Pass, View},
+    queue,
     send::Attempt,
     soak,
     verdict::Verdict,
@@ -121,7 +122,9 @@ fn withdraw_if_refused(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) 
     let rollout = view.rollout(action.act.rollout()?)?;
     let draft = match action.act {
         Act::Pause(_) if !rollout.is_paused() => holds::pause_draft(rollout, &action.cause()),
-        Act::Resume(_) if rollout.is_paused() => holds::resume_draft(rollout),
+        Act::Resume(_) | Act::ForceCompleteStage(_) if rollout.is_paused() => {
+            holds::resume_draft(rollout, &action.cause())
+        }
         _ => return None,
     };
     let Attempt { verdict, refused: true } = pass.attempt(&draft, Reason::Steering) else { return None };
@@ -130,7 +133,7 @@ fn withdraw_if_refused(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>) 
     let record = pass.rollout_record(id);
     if let Act::Pause(_) = action.act {
         record.paused_by.remove(&action.object.name_any());
-    } else {
+    } else if let Act::Resume(_) = action.act {
         record.pause = lifted.pause;
         if !rollout.is_paused_by_user() && (lifted.failed_check.is_some() || !lifted.paused_by.is_empty()) {
             return Some(done(
@@ -169,7 +172,7 @@ fn begin(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>, lifted: &mut L
         Ok(rollout) => rollout,
         Err(outcome) => return Some(outcome),
     };
-    let verb = match action.act {
+    let verbs: &[Verb] = match action.act {
         Act::Cancel(_) | Act::Pause(_) if rollout.is_mandatory() => {
             return Some(not_done(
                 Reason::MandatoryRollout,
@@ -178,10 +181,10 @@ fn begin(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>, lifted: &mut L
         }
         Act::Approve(StageRef { stage, .. }) => return Some(approve(pass, rollout, *stage, action)),
         Act::ForceCompleteStage(StageRef { stage, .. }) => {
-            if let Some(outcome) = cannot_force(pass, rollout, *stage) {
+            if let Some(outcome) = cannot_force(pass, view, rollout, *stage) {
                 return Some(outcome);
             }
-            Verb::ForceCompleteStage
+            &[Verb::ForceCompleteStage, Verb::Resume]
         }
         Act::Pause(_) => {
             let paused_by = &mut pass.rollout_record(id).paused_by;
@@ -190,17 +193,19 @@ fn begin(pass: &mut Pass<'_>, view: View<'_>, action: &Begun<'_>, lifted: &mut L
                 paused_by.pop_first();
             }
             paused_by.insert(action.object.name_any(), action.credit());
-            Verb::Pause
+            &[Verb::Pause]
         }
         Act::Resume(_) => {
             *lifted = lift_holds(pass, rollout);
-            Verb::Resume
+            &[Verb::Resume]
         }
-        Act::Cancel(_) | Act::Upgrade(_) => Verb::Cancel,
+        Act::Cancel(_) | Act::Upgrade(_) => &[Verb::Cancel],
     };
     // An earlier refusal does not answer this action.
-    if pass.sent(verb, id).is_some_and(|record| record.state == WriteState::Refused) {
-        pass.forget(verb, id);
+    for verb in verbs {
+        if pass.sent(*verb, id).is_some_and(|record| record.state == WriteState::Refused) {
+            pass.forget(*verb, id);
+        }
     }
     None
 }
@@ -242,10 +247,10 @@ fn lift_holds(pass: &mut Pass<'_>, rollout: &Rollout) -> Lifted {
     lifted
 }
 
-pub fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Outcome> {
+pub fn cannot_force(pass: &Pass<'_>, view: View<'_>, rollout: &Rollout, stage: i32) -> Option<Outcome> {
     let id = rollout.id();
     let current = rollout.current_stage()?;
-    let obstacle = if current.stage_number > stage {
+    let obstacle = if current.stage_number > stage || queue::has_finished(pass, view, rollout, stage) {
         return Some(done(Reason::AlreadyDone, format!("Rollout {id} has left stage {stage} already."), id));
     } else if current.stage_number < stage {
         format!("it is on stage {}", current.stage_number)
@@ -253,6 +258,8 @@ pub fn cannot_force(pass: &Pass<'_>, rollout: &Rollout, stage: i32) -> Option<Ou
         "it is being cancelled".into()
     } else if let Some(hold) = holds::ours(pass, rollout).first() {
         format!("it is held: {}", hold.message)
+    } else if let Some(other) = queue::overtaker(view, rollout) {
+        format!("rollout {} goes through that stage first", other.id())
     } else if holds::is_our_pause(pass, rollout) {
         return None;
     } else if rollout.is_paused() || !matches!(current.state.as_str(), "RUNNING" | "SOAKING") {

@@ -6,7 +6,7 @@ use super::{
     gates, holds,
     pass::{Pass, View},
     queue,
-    send::{Attempt, Draft},
+    send::Draft,
     upgrade_action,
 };
 use crate::{
@@ -17,13 +17,11 @@ use crate::{
 
 /// Ends the action if Hub has refused for good, and else sends what it needs.
 pub fn unless_refused(pass: &mut Pass<'_>, draft: Draft) -> Ending {
-    refusal(pass, &draft).map_err(|_| pass.pursue(draft, Reason::Steering).verdict)
-}
-
-/// Hub's refusal for good, or else where the write stands.
-fn refusal(pass: &Pass<'_>, draft: &Draft) -> Ending {
-    let Attempt { verdict, refused } = pass.attempt(draft, Reason::Steering);
-    if refused { Ok(not_done(verdict.reason, verdict.message)) } else { Err(verdict) }
+    let standing = pass.attempt(&draft, Reason::Steering);
+    if standing.refused {
+        return Ok(not_done(standing.verdict.reason, standing.verdict.message));
+    }
+    Err(pass.pursue(draft, Reason::Steering).verdict)
 }
 
 pub fn others(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
@@ -35,7 +33,7 @@ pub fn others(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
                 Some(rollout) if rollout.state == "COMPLETED" => {
                     Ok(done(Reason::Done, format!("Rollout {id} has completed."), id))
                 }
-                _ => target(view, id).map_or_else(Ok, |rollout| follow_resume(pass, rollout)),
+                _ => target(view, id).map_or_else(Ok, |rollout| follow_resume(pass, rollout, action)),
             },
             Act::ForceCompleteStage(target) => force(pass, view, target, action),
             Act::Upgrade(upgrade) => upgrade_action::carry_out(pass, view, upgrade, action),
@@ -51,8 +49,8 @@ fn follow_pause(pass: &mut Pass<'_>, view: View<'_>, rollout: &Rollout, action: 
         return Ok(done(Reason::Done, format!("Held rollout {id}, and a later resume action lifted that."), id));
     }
     if rollout.is_paused_by_gke() {
-        let or_hold_ahead = queue::in_the_way(view, rollout)
-            .map(|ahead| format!(", or pause rollout {}, which is in its way", ahead.id()));
+        let ahead: Vec<_> = queue::in_the_way(view, rollout).into_iter().map(Rollout::id).collect();
+        let or_hold_ahead = (!ahead.is_empty()).then(|| format!(", or pause what is in its way: {}", list(ahead)));
         let message = format!(
             "GKE has paused rollout {id}, so the operator can pause it only after GKE resumes it, when more clusters \
              may have begun to upgrade. To rule that out, cancel it{}.",
@@ -67,7 +65,7 @@ fn follow_pause(pass: &mut Pass<'_>, view: View<'_>, rollout: &Rollout, action: 
 }
 
 /// The holds are lifted, and `holds` does the resuming.
-fn follow_resume(pass: &mut Pass<'_>, rollout: &Rollout) -> Ending {
+fn follow_resume(pass: &mut Pass<'_>, rollout: &Rollout, action: &Begun<'_>) -> Ending {
     let id = rollout.id();
     let left: Vec<_> = holds::ours(pass, rollout).into_iter().map(|hold| hold.message).collect();
     if !left.is_empty() {
@@ -79,7 +77,7 @@ fn follow_resume(pass: &mut Pass<'_>, rollout: &Rollout) -> Ending {
     }
     let owed = pass.rollout_record(id).pause.is_some() || pass.sent(Verb::Resume, id).is_some();
     if rollout.is_paused() && owed || pass.in_flight(Verb::Pause, id) {
-        return Err(pass.attempt(&holds::resume_draft(rollout), Reason::Steering).verdict);
+        return Err(pass.attempt(&holds::resume_draft(rollout, &action.cause()), Reason::Steering).verdict);
     }
     let message = match rollout.state.as_str() {
         "RUNNING" => format!("Rollout {id} is running."),
@@ -105,11 +103,20 @@ fn force(
         Ok(rollout) => rollout,
         Err(outcome) => return Ok(outcome),
     };
+    if queue::has_finished(pass, view, rollout, *stage) {
+        return Ok(done(
+            Reason::Done,
+            format!("Completed stage {stage} of rollout {id}. It waits for the next to be free."),
+            id,
+        ));
+    }
     let draft = gates::force_draft(rollout, *stage, &action.cause());
-    match cannot_force(pass, rollout, *stage) {
+    match cannot_force(pass, view, rollout, *stage) {
         Some(_) if pass.in_flight(Verb::ForceCompleteStage, id) => Err(pass.attempt(&draft, Reason::Steering).verdict),
         Some(outcome) => Ok(outcome),
-        None if rollout.is_paused() || pass.in_flight(Verb::Pause, id) => refusal(pass, &holds::resume_draft(rollout)),
+        None if rollout.is_paused() || pass.in_flight(Verb::Pause, id) => {
+            Err(pass.attempt(&holds::resume_draft(rollout, &action.cause()), Reason::Steering).verdict)
+        }
         None => queue::may_free(pass, view, rollout).and_then(|()| unless_refused(pass, draft)),
     }
 }

@@ -69,7 +69,7 @@ pub fn evaluate<'a>(pass: &mut Pass<'a>, view: View<'a>, actions: &[Begun<'_>]) 
             let number = stage.stage_number;
             let soak = Soak::of(pass, view.sequence, rollout, stage);
             let gate = soak::in_force(pass, number).and_then(|stage| stage.gate.clone());
-            let status = gate.map(|gate| judge(pass, rollout, stage, &gate, &soak));
+            let status = gate.map(|gate| judge(pass, view, rollout, stage, &gate, &soak));
             let state = status.as_ref().map_or(GateState::Open, |status| status.state);
             pass.gates.extend(status.map(|status| ((rollout.id(), number), status)));
             let (Some(end), Some(lapse)) = (soak.end(), soak.lapse()) else { continue };
@@ -99,12 +99,21 @@ fn is_forced(actions: &[Begun<'_>], rollout: &Rollout, stage: i32) -> bool {
     actions.iter().any(|action| forces(action.act))
 }
 
-fn judge(pass: &mut Pass<'_>, rollout: &Rollout, stage: &RolloutStage, gate: &ExitGate, soak: &Soak) -> GateStatus {
+fn judge(
+    pass: &mut Pass<'_>,
+    view: View<'_>,
+    rollout: &Rollout,
+    stage: &RolloutStage,
+    gate: &ExitGate,
+    soak: &Soak,
+) -> GateStatus {
     let (id, number) = (rollout.id(), stage.stage_number);
     let refused = pass.attempt(&force_draft(rollout, number, ""), Reason::Steering).refused;
+    let finished = queue::has_finished(pass, view, rollout, number);
     let record = pass.rollout_record(id);
     let approved_by = record.approvals.get(&number.to_string()).cloned();
     let exemption = match (rollout.is_mandatory(), record.origin.bypass_holds) {
+        _ if finished => Some("the rollout has finished this stage, so the gate can no longer hold it"),
         (true, _) if refused => Some(
             "Hub will not end a mandatory rollout's soak early, so it lasts until failOpenAfter is over too, or the gate is removed",
         ),
@@ -132,6 +141,9 @@ fn judge(pass: &mut Pass<'_>, rollout: &Rollout, stage: &RolloutStage, gate: &Ex
         (GateState::Waiting, "the stage's clusters are not done".into())
     } else if needs_approval {
         (GateState::AwaitingApproval, "it needs an approve action".into())
+    } else if let Some(ahead) = queue::on_next_stage(view, rollout) {
+        // Once promoted it would wait in GKE's queue, perhaps for days, where no failed check could hold it.
+        (GateState::NextStageTaken, format!("rollout {} has the next stage", ahead.id()))
     } else if let Some(CheckStatus { name, .. }) = with(CheckState::Waiting) {
         (GateState::Waiting, format!("check {name} awaits a new reading"))
     } else {

@@ -40,6 +40,7 @@ pub fn ours(pass: &Pass<'_>, rollout: &Rollout) -> Vec<HoldStatus> {
         let reason = match gate.state {
             GateState::AwaitingApproval => Reason::AwaitingApproval,
             GateState::CheckFailed => Reason::CheckFailed,
+            GateState::NextStageTaken => Reason::NextStageTaken,
             _ => Reason::NoData,
         };
         hold(reason, format!("the gate of stage {stage} is closed: {}", gate.message));
@@ -80,11 +81,8 @@ pub fn pause_draft(rollout: &Rollout, cause: &str) -> Draft {
     Draft::new(Mutation::Pause { rollout: rollout.id().to_owned() }, format!("pause {} ({cause})", describe(rollout)))
 }
 
-pub fn resume_draft(rollout: &Rollout) -> Draft {
-    Draft::new(
-        Mutation::Resume { rollout: rollout.id().to_owned() },
-        format!("resume {} (no hold is left)", describe(rollout)),
-    )
+pub fn resume_draft(rollout: &Rollout, cause: &str) -> Draft {
+    Draft::new(Mutation::Resume { rollout: rollout.id().to_owned() }, format!("resume {} ({cause})", describe(rollout)))
 }
 
 pub fn pause(pass: &mut Pass<'_>, view: View<'_>) {
@@ -183,9 +181,13 @@ pub fn resume(pass: &mut Pass<'_>, view: View<'_>, actions: &[Begun<'_>]) {
                 continue;
             }
         }
+        let forcing =
+            actions.iter().find(|action| matches!(action.act, Act::ForceCompleteStage(it) if it.rollout == id));
+        let cause =
+            forcing.map_or("no hold is left".into(), |action| format!("to complete its stage, for {}", action.cause()));
         // Its soak may be over, so that it leaves its stage at once.
         let verdict = match queue::may_free(pass, view, rollout) {
-            Ok(()) => pass.pursue(resume_draft(rollout), Reason::Steering).verdict,
+            Ok(()) => pass.pursue(resume_draft(rollout, &cause), Reason::Steering).verdict,
             Err(wait) => wait,
         };
         if !asked {

@@ -1,6 +1,10 @@
 //! The Events of a rollout's progress, from its status before and after a pass.
 
-use super::{Event, pass::Pass};
+use super::{
+    Event,
+    pass::{Pass, View},
+    queue,
+};
 use crate::api::{
     GateState, Reason, RolloutStatus, StageStatus,
     records::{Verb, WriteState},
@@ -11,17 +15,20 @@ pub fn title(rollout: &RolloutStatus) -> String {
 }
 
 /// The pass's status must still have the rollouts as they were.
-pub fn of(pass: &Pass<'_>, rollout: &RolloutStatus) -> Vec<Event> {
+pub fn of(pass: &Pass<'_>, view: View<'_>, rollout: &RolloutStatus) -> Vec<Event> {
     let earlier = pass.status.rollout(&rollout.id);
-    let mut events = lapses(pass, earlier, rollout);
+    let mut events = lapses(pass, view, earlier, rollout);
     events.extend(moves(earlier, rollout));
     events.extend(gate(earlier, rollout));
     events
 }
 
 /// Gates that were closed when last seen, on stages that have ended through no write of ours.
-fn lapses(pass: &Pass<'_>, earlier: Option<&RolloutStatus>, rollout: &RolloutStatus) -> Vec<Event> {
-    let left = |old: &&StageStatus| rollout.stages.iter().any(|it| it.number == old.number && it.state == "COMPLETED");
+fn lapses(pass: &Pass<'_>, view: View<'_>, earlier: Option<&RolloutStatus>, rollout: &RolloutStatus) -> Vec<Event> {
+    let left = |old: &&StageStatus| {
+        rollout.stages.iter().any(|it| it.number == old.number && it.state == "COMPLETED")
+            || view.rollout(&rollout.id).is_some_and(|it| queue::has_finished(pass, view, it, old.number))
+    };
     // As stored, since a rollout that has just finished has lost its records.
     let writes = pass.input.object.status.iter().flat_map(|status| &status.records.writes);
     let forced = writes.filter(|it| it.verb == Verb::ForceCompleteStage && it.subject == rollout.id);

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{ConditionType, HoldStatus, Reason, RolloutStatus, StageStatus, Truth, UpgradeType},
     hub::{ClusterSummary, Rollout},
-    text::clip,
+    text::{clip, list},
 };
 
 /// Bounds on the size of status. Hub allows 15 stages, with one rollout of each type on each.
@@ -32,7 +32,7 @@ pub fn report(pass: &mut Pass<'_>, view: View<'_>) {
         room -= stage.problems.len();
     }
     for rollout in &rollouts {
-        pass.events.extend(news::of(pass, rollout));
+        pass.events.extend(news::of(pass, view, rollout));
     }
     pass.memory.counted.retain(|id, _| rollouts.iter().any(|rollout| rollout.id == *id));
     pass.status.rollouts = rollouts;
@@ -72,7 +72,7 @@ fn describe(pass: &mut Pass<'_>, view: View<'_>, rollout: &Rollout) -> RolloutSt
         create_time: rollout.create_time,
         complete_time: rollout.complete_time,
         paused_since: rollout.is_paused().then(|| earlier.paused_since.unwrap_or(whole_seconds(pass.now))),
-        waits_for: queue::in_the_way(view, rollout).map(|ahead| ahead.id().to_owned()),
+        waits_for: queue::in_the_way(view, rollout).into_iter().take(4).map(|ahead| ahead.id().to_owned()).collect(),
         holds: if rollout.is_live() { all_holds(pass, view, rollout) } else { Vec::new() },
         stages: stages.collect(),
     };
@@ -86,9 +86,9 @@ fn all_holds(pass: &Pass<'_>, view: View<'_>, rollout: &Rollout) -> Vec<HoldStat
         let message = "paused outside the operator; a resume action lifts this".into();
         holds.push(HoldStatus { reason: Reason::PausedByUser, message });
     } else if rollout.is_paused_by_gke() {
-        let mut message = match queue::in_the_way(view, rollout) {
-            Some(ahead) => format!("GKE paused it until rollout {} is out of its way", ahead.id()),
-            None => format!("GKE paused it ({}), and resumes it by itself", clip(&rollout.state_reason_type, 64)),
+        let mut message = match queue::in_the_way(view, rollout).as_slice() {
+            [] => format!("GKE paused it ({}), and resumes it by itself", clip(&rollout.state_reason_type, 64)),
+            ahead => format!("GKE paused it behind {}", list(ahead.iter().take(4).map(|it| it.id()))),
         };
         if !holds.is_empty() {
             message += "; it then runs until the operator next looks, and pauses it";

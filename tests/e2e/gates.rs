@@ -117,6 +117,26 @@ fn a_breach_pauses_one_of_gkes_own_rollouts_until_a_resume() {
 }
 
 #[test]
+fn a_breach_while_the_next_stage_is_taken_keeps_the_version_out_of_it() {
+    let (rig, exporter) = (Rig::start(), Exporter::start("errors 0"));
+    let prometheus = Prometheus::scraping(&[&exporter.address]);
+    let _operator = rig.operator().config(&watching(&prometheus)).start();
+    apply(&rig, check("prom", "errors"));
+    rig.hub.control("clusters", json!({"project": "acme-prod", "trouble": {"kind": "wait", "reason": "not yet"}}));
+    start_rollout(&rig, "1.35.2");
+    rig.hub.wait_for_effects("stageEntered", 2);
+    rig.patch_spec("main", json!({"minControlPlaneVersion": "1.35.6"}));
+    rig.wait_reason("main", "Held", "NextStageTaken");
+
+    exporter.set("errors 7");
+    rig.wait_reason("main", "Held", "CheckFailed");
+    rig.hub.control("clusters", json!({"project": "acme-prod", "heal": true}));
+    rig.hub.wait_for_effects("rolloutCompleted", 1);
+    rig.hub.wait_for_reads(4);
+    assert_eq!(rig.hub.effects("stageEntered").len(), 3);
+}
+
+#[test]
 fn no_data_nan_a_rejected_query_and_a_dead_provider_hold_until_data_returns() {
     let (rig, exporter) = (Rig::start(), Exporter::start("unrelated 0"));
     let prometheus = Prometheus::scraping(&[&exporter.address]);

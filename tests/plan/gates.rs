@@ -151,8 +151,53 @@ fn a_person_may_force_a_stage_that_only_its_gate_holds() {
         ("Stalled/PermissionDenied".into(), "True/NoData".into())
     );
 
+    refused.act("again", force.clone()).expect("resume r1");
+
+    let mut overtaken = held.clone();
+    overtaken.listing([r1().paused("USER"), control_plane("urgent", V36).with(json!({"prioritized": true}))]);
+    assert_eq!(overtaken.act("pass", force.clone()).expect(READY).outcome("pass"), "Stalled/NotApplicable");
+
     let frozen = held.spec(json!({"pauseRollouts": true})).act("pass", force).expect(READY);
     assert_eq!(frozen.outcome("pass"), "Stalled/NotApplicable");
+}
+
+fn on_prod() -> Rollout {
+    control_plane("r0", V34).at(2, "SOAKING")
+}
+
+#[test]
+fn a_gate_stays_closed_while_the_next_stage_is_taken_so_that_a_check_can_still_fail() {
+    let mut case = gated(check());
+    case.listing([on_prod(), r1()]).after("1h").reads_as(Ok(&[0.0])).expect("pause r1").succeeds();
+    case.listing([on_prod(), r1().paused("USER")]).expect(READY);
+    assert_eq!(case.condition(Held), "True/NextStageTaken");
+
+    let freed = [on_prod().completed(), r1().paused("USER")];
+    let mut good = case.clone();
+    good.listing(freed.clone()).after("1m").reads_as(Ok(&[0.0])).expect("resume r1").succeeds();
+    good.listing([r1()]).expect(PROMOTE);
+    assert_eq!(case.after("1m").reads_as(Ok(&[9.0])).listing(freed).expect(READY).condition(Held), "True/CheckFailed");
+}
+
+#[test]
+fn a_rollout_that_would_not_queue_is_promoted() {
+    let table = [(node("r0", V34).at(2, "SOAKING"), r1()), (on_prod(), r1().with(json!({"prioritized": true})))];
+    for (other, rollout) in table {
+        gated(approval()).listing([rollout, other]).after("1h").approve().expect(PROMOTE);
+    }
+}
+
+#[test]
+fn a_gate_does_not_claim_to_hold_a_rollout_that_is_queued_past_it() {
+    let mut forced = gated(approval());
+    forced.listing([r1(), on_prod()]).act("pass", json!({"forceCompleteStage": {"rollout": "r1", "stage": 1}}));
+    forced.expect(PROMOTE).succeeds().listing([r1().queued(), on_prod()]).after("2h").expect(READY);
+    assert_eq!((forced.outcome("pass"), forced.condition(Held)), ("Ready/Done".into(), "True/PausedByGKE".into()));
+    assert!(forced.gate().message.contains("can no longer hold it") && !forced.gate().needs_approval);
+
+    let mut lapsed = gated(approval());
+    lapsed.after("8d").listing([r1().queued(), on_prod()]).expect(READY);
+    assert!(lapsed.events.iter().any(|event| event.reason == "GateLapsed"));
 }
 
 #[test]

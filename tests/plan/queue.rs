@@ -78,7 +78,27 @@ fn a_pause_of_a_queued_rollout_says_that_it_cannot_hold_it_yet() {
     let mut case = Case::new();
     case.listing([ahead(), behind()]).act("hold", json!({"pause": {"rollout": "behind"}})).expect(READY);
     let message = &case.actions[0].outcome().unwrap().message;
-    assert!(message.ends_with("cancel it, or pause rollout ahead, which is in its way."), "{message}");
-    assert_eq!(case.status().rollout("behind").unwrap().waits_for.as_deref(), Some("ahead"));
+    assert!(message.ends_with("cancel it, or pause what is in its way: ahead."), "{message}");
+    assert_eq!(case.status().rollout("behind").unwrap().waits_for, ["ahead"]);
     case.listing([node("behind", V35).at(2, "RUNNING")]).expect("pause behind");
+}
+
+#[test]
+fn beside_a_prioritized_rollout_both_may_be_in_the_way() {
+    let mut case = Case::new();
+    case.listing([ahead(), behind(), node("urgent", V36).with(json!({"prioritized": true}))]).expect(READY);
+    assert_eq!(case.status().rollout("behind").unwrap().waits_for, ["urgent", "ahead"]);
+}
+
+#[test]
+fn a_longer_queue_is_no_longer_a_wait_and_a_paused_rollout_waits_it_out() {
+    let middle = node("middle", V35).queued().at(2, "PAUSED");
+    let last = node("ahead", V35_LOW).with(json!({"stages": [{"stageNumber": 3, "state": "RUNNING"}]}));
+    let mut case = blocked();
+    case.listing([last, middle, behind()]).expect("cancel behind").accepted().after("1m");
+    case.expect("cancel middle").accepted().expect("cancel ahead");
+
+    let mut case = blocked();
+    case.listing([ahead().paused("USER").at(2, "PAUSED"), behind()]).expect("cancel behind").accepted();
+    case.after("9m").expect(STEERING).after("1m").expect("cancel ahead");
 }

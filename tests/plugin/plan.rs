@@ -221,8 +221,12 @@ fn plan_names_a_gate_that_goes_or_changes_and_the_rollout_that_it_held() {
     assert_says(&loosened, "**This CHANGES the gate of stage 1 (dev): approval is dropped, check errors is edited.");
     let removed = plan(Value::Null, "");
     assert_says(&removed, "This REMOVES the gate of stage 1 (dev): approval, check errors.");
-    assert_says(&removed, &format!("Rollout {rollout} of {NEW} then leaves that stage by the clock alone."));
+    assert_says(&removed, &format!("Rollout {rollout} of {NEW} is held by it, and GOES ON at once."));
     assert_says(&removed, "It removes or changes 1 gate.");
+    let restaged = with_gate(Value::Null).replace(r#"["projects/acme-dev"]"#, r#"["projects/acme-dev","acme-new"]"#);
+    let waiting = rig.rollseq_with_input("plan -f -", &restaged).stdout;
+    assert_says(&waiting, "StageEditWaiting");
+    assert_says(&waiting, "This REMOVES the gate of stage 1 (dev)");
 }
 
 #[test]

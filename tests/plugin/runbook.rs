@@ -89,19 +89,27 @@ fn stop_a_bad_version_that_has_one_rollout_queued_behind_another() {
         rig.patch_spec("main", json!({"minControlPlaneVersion": "1.35.6"}));
         rig.wait_ready("main");
         rig.hub.advance("25h");
-        rig.shows(&["waits for another rollout", &format!("GKE paused it until rollout {ahead} is out of its way")]);
-        assert_says(&rig.rollseq("pause --version 1.35.6").ok(), &format!("cancel it, or pause rollout {ahead}"));
+        rig.shows(&["waits for another rollout", &format!("GKE paused it behind {ahead}")]);
+        assert_says(
+            &rig.rollseq("pause --version 1.35.6").ok(),
+            &format!("cancel it, or pause what is in its way: {ahead}"),
+        );
         for verb in ["cancel", "force-complete"] {
             let asked = rig.rollseq(&format!("{verb} --rollout {ahead}")).refused();
-            assert_says(&asked, "1.35.6-gke.1000) STARTS there, although it is held.");
+            assert_says(&asked, "1.35.6-gke.1000) MOVES UP, although it is held.");
         }
+
+        let mut blocking = rig.get("main")["spec"].take();
+        blocking["blockedVersions"] = json!(["1.35.2"]);
+        let blocking = manifest("main", blocking);
+        assert_says(&rig.rollseq_with_input("plan -f -", &blocking).stdout, "MOVES UP, although it is held.");
 
         let entered = rig.hub.effects("stageEntered");
         if in_git {
             rig.patch_spec("main", json!({"blockedVersions": ["1.35"]}));
         } else {
             let output = rig.rollseq("cancel --all --yes");
-            assert!(output.status.success() && !output.stderr.contains("STARTS"), "{output:?}");
+            assert!(output.status.success() && !output.stderr.contains("MOVES UP"), "{output:?}");
         }
         rig.hub.wait_for_effects("rolloutCancelled", 2);
         assert_eq!(rig.hub.effects("stageEntered"), entered);

@@ -3,6 +3,8 @@
 mod steer;
 mod upgrade;
 
+pub use steer::moves_up;
+
 use std::{
     io::{self, IsTerminal, Write},
     time::{Duration, Instant},
@@ -216,11 +218,16 @@ fn conclude(actions: &[RolloutAction], flags: &Common) -> anyhow::Result<()> {
             Some(outcome) if flags.output.is_none() => drop(output::print(&(safe(&outcome.message) + "\n"))?),
             Some(_) => {}
             None => {
-                let unseen = action.status.as_ref().is_none_or(|status| status.conditions.is_empty());
+                let prospect = if action.status.as_ref().is_none_or(|status| status.conditions.is_empty()) {
+                    format!(
+                        "the operator has not seen it, and may be down. It can begin until {}",
+                        list(action.spec.expires_at)
+                    )
+                } else {
+                    "the operator is still at work on it".into()
+                };
                 failures.push(anyhow!(
-                    "{name} has no outcome yet{}. It may still take effect: it can begin until {}. See `kubectl get ract -n {} {name} -o wide`.",
-                    if unseen { ": the operator has not seen it, and may be down" } else { "" },
-                    list(action.spec.expires_at),
+                    "{name} has no outcome yet, and may still take effect: {prospect}. See `kubectl get ract -n {} {name} -o wide`.",
                     action.namespace().unwrap_or_default(),
                 ));
             }

@@ -118,18 +118,19 @@ fn menu<'a>(rollouts: impl Iterator<Item = &'a RolloutStatus>) -> String {
     rollouts.map(line).collect()
 }
 
-/// The rollouts that wait for this one's stage.
-fn released<'a>(status: &'a SequenceStatus, rollout: &'a RolloutStatus) -> impl Iterator<Item = &'a RolloutStatus> {
-    status.rollouts.iter().filter(|other| other.waits_for.as_ref() == Some(&rollout.id))
+/// What leaving its stage does to a rollout that is queued behind.
+pub fn moves_up(behind: &RolloutStatus) -> String {
+    let despite = if is_held(behind) { ", although it is held" } else { "" };
+    format!("Once its stage is free, {} MOVES UP{despite}.", describe(behind))
 }
 
-fn frees_stage_for(behind: &RolloutStatus) -> String {
-    let held = behind.holds.iter().any(|hold| hold.reason != Reason::PausedByGKE);
-    format!(
-        "It frees its stage, and {} STARTS there{}.",
-        describe(behind),
-        if held { ", although it is held" } else { "" }
-    )
+fn is_held(rollout: &RolloutStatus) -> bool {
+    rollout.holds.iter().any(|hold| hold.reason != Reason::PausedByGKE)
+}
+
+/// For a verb that only lets a rollout take its course, which surprises no one unless it breaks a hold.
+fn broken_holds(status: &SequenceStatus, rollout: &RolloutStatus) -> Vec<String> {
+    status.queued_behind(&rollout.id).into_iter().filter(|behind| is_held(behind)).map(moves_up).collect()
 }
 
 impl Rollouts {
@@ -145,7 +146,7 @@ impl Rollouts {
     ) -> anyhow::Result<Vec<Proposal>> {
         let mut rollouts = self.choice.find(status, fit, Some(self.all))?;
         // The operator begins each action as it appears, and a cancel frees a stage for the rollout behind.
-        rollouts.sort_by_key(|it| (it.current_stage().map(|stage| stage.number), it.waits_for.is_none()));
+        rollouts.sort_by_key(|it| (it.current_stage().map(|stage| stage.number), it.waits_for.is_empty()));
         let proposals =
             rollouts.iter().map(|rollout| propose(rollout, Some(RolloutRef { rollout: rollout.id.clone() })));
         Ok(proposals.map(|(spec, consequences)| Proposal { spec, consequences }).collect())
@@ -162,7 +163,8 @@ impl Rollouts {
             status.has_failed_check(rollout) || rollout.holds.iter().any(|hold| hold.reason == Reason::PausedByUser)
         };
         self.each(status, ("has a hold that resume lifts", liftable), |rollout, resume| {
-            (ActionSpec { resume, ..ActionSpec::default() }, vec![format!("Resume {}.", describe(rollout))])
+            let said = [vec![format!("Resume {}.", describe(rollout))], broken_holds(status, rollout)].concat();
+            (ActionSpec { resume, ..ActionSpec::default() }, said)
         })
     }
 
@@ -181,7 +183,9 @@ impl Rollouts {
                     count(total, "cluster")
                 ));
             }
-            said.extend(released(status, rollout).filter(|behind| !self.takes(behind)).map(frees_stage_for));
+            said.extend(
+                status.queued_behind(&rollout.id).into_iter().filter(|behind| !self.takes(behind)).map(moves_up),
+            );
             said.push("Upgraded clusters stay upgraded. Only a new rollout takes the version further.".into());
             (ActionSpec { cancel, ..ActionSpec::default() }, said)
         })
@@ -220,7 +224,8 @@ impl Stage {
         };
         let (rollout, stage) = self.find(status, (&need, waits))?;
         let approve = Some(StageRef { rollout: rollout.id.clone(), stage: stage.number });
-        let consequences = vec![format!("Approve {} of {}.", stage_title(&stage), describe(&rollout))];
+        let mut consequences = vec![format!("Approve {} of {}.", stage_title(&stage), describe(&rollout))];
+        consequences.extend(broken_holds(status, &rollout));
         Ok(vec![Proposal { spec: ActionSpec { approve, ..ActionSpec::default() }, consequences }])
     }
 
@@ -249,9 +254,9 @@ impl Stage {
             said.push(format!("It skips the gate, which is closed: {}.", gate.message));
         }
         if let Some(next) = rollout.stages.iter().find(|next| next.number > stage.number) {
-            said.push(format!("The version goes on to {}.", stage_title(next)));
+            said.push(format!("The version goes on to {}, as soon as that is free.", stage_title(next)));
         }
-        said.extend(released(status, &rollout).map(frees_stage_for));
+        said.extend(status.queued_behind(&rollout.id).into_iter().map(moves_up));
         let force_complete_stage = Some(StageRef { rollout: rollout.id, stage: stage.number });
         Ok(vec![Proposal { spec: ActionSpec { force_complete_stage, ..ActionSpec::default() }, consequences: said }])
     }

@@ -2,7 +2,7 @@
 
 use super::report::stage_title;
 use crate::{
-    api::{ExitGate, RolloutSequence, SequenceStatus, Stage, duration},
+    api::{ExitGate, RolloutSequence, SequenceStatus, Stage, duration, records::StageRecord},
     text::list,
 };
 
@@ -25,30 +25,41 @@ pub fn explain((index, stage): (usize, &Stage)) -> Option<String> {
 
 /// What each gate in force would no longer ask for, and the rollouts that have yet to pass it.
 pub fn loosened(object: &RolloutSequence, after: &SequenceStatus) -> Vec<String> {
-    let before = object.status.iter().flat_map(|status| status.records.stages.iter().enumerate());
+    let Some(before) = &object.status else { return Vec::new() };
     let mut said = Vec::new();
-    for (index, stage) in before {
-        let kept = after.records.stages.iter().find(|kept| kept.key == stage.key);
-        let Some((old, kept)) = stage.gate.as_ref().zip(kept) else { continue };
+    for (index, stage) in before.records.stages.iter().enumerate() {
+        let Some(old) = &stage.gate else { continue };
+        let changed_now = after.records.stages.iter().find(|it| it.key == stage.key && it.gate != stage.gate);
+        let new = changed_now.map_or_else(|| successor(object, stage), |it| it.gate.as_ref());
         let title = stage_title(index, stage.name.as_deref());
-        let change = match kept.gate.as_ref().map(|new| differences(old, new)) {
+        let mut change = match new.map(|new| differences(old, new)) {
             None => format!("This REMOVES the gate of stage {title}: {}.", list(needs(old))),
             Some(differences) if differences.is_empty() => continue,
             Some(differences) => format!("This CHANGES the gate of stage {title}: {}.", list(differences)),
         };
-        let live = object.status.iter().flat_map(|status| &status.rollouts).filter(|rollout| rollout.is_live());
-        let facing = live.filter(|rollout| rollout.stages.get(index).is_some_and(|stage| stage.gate.is_some()));
-        let fates = facing.map(|rollout| {
-            let fate = match (after.has_failed_check(rollout), &kept.gate) {
-                (true, _) => "stays held by its failed check, until a resume action",
-                (_, None) => "then leaves that stage by the clock alone",
-                (_, Some(_)) => "then needs only what the new gate asks for",
+        // A stage edit lands only when today's rollouts have ended.
+        let live = before.rollouts.iter().filter(|rollout| rollout.is_live() && changed_now.is_some());
+        for rollout in live.filter(|rollout| rollout.stages.get(index).is_some_and(|stage| stage.gate.is_some())) {
+            let held_there =
+                rollout.current_stage() == rollout.stages.get(index) && before.only_its_gate_holds(rollout);
+            let fate = match new {
+                _ if after.has_failed_check(rollout) => "stays held by its failed check, until a resume action",
+                Some(_) => "then needs only what the new gate asks for",
+                None if held_there => "is held by it, and GOES ON at once",
+                None => "then leaves that stage by the clock alone",
             };
-            format!(" Rollout {} of {} {fate}.", rollout.id, rollout.version)
-        });
-        said.push(change + &fates.collect::<String>());
+            change += &format!(" Rollout {} of {} {fate}.", rollout.id, rollout.version);
+        }
+        said.push(change);
     }
     said
+}
+
+/// The gate that the spec has for a stage which may have been edited: by its name, or else by being the same.
+fn successor<'a>(object: &'a RolloutSequence, old: &StageRecord) -> Option<&'a ExitGate> {
+    let stages = || object.spec.stages.iter();
+    let named = stages().find(|stage| stage.name.is_some() && stage.name == old.name);
+    named.or_else(|| stages().find(|stage| stage.exit_gate == old.gate))?.exit_gate.as_ref()
 }
 
 fn differences(old: &ExitGate, new: &ExitGate) -> Vec<String> {

@@ -6,7 +6,10 @@ use serde::Serialize;
 use super::{apply::Applied, gates};
 use crate::{
     api::{ConditionType, Reason, RolloutSequence, Stage, UpgradeType, Version, records::Verb},
-    cli::output::{BAD, BOLD, BUSY, DIM, GOOD, Page, WARN, count, paint, safe},
+    cli::{
+        act::moves_up,
+        output::{BAD, BOLD, BUSY, DIM, GOOD, Page, WARN, count, paint, safe},
+    },
     hub::{Mutation, Rollout},
     plan::{Effect, Forecast},
     text::list,
@@ -72,7 +75,7 @@ pub fn title(object: &RolloutSequence) -> String {
 impl Report {
     pub fn new(applied: &Applied, forecast: &Forecast) -> Self {
         let object = &applied.object;
-        let steps: Vec<_> = forecast.effects.iter().map(|effect| Step::new(effect, object)).collect();
+        let steps: Vec<_> = forecast.effects.iter().map(|effect| Step::new(effect, object, forecast)).collect();
         let new_actions = forecast.actions.iter().filter(|action| applied.new_actions.contains(&action.name_any()));
         let (mut stalled, mut notes) = (Vec::new(), Vec::new());
         if let Some(found) = forecast.status.condition(ConditionType::Stalled).filter(|found| found.is_true()) {
@@ -105,7 +108,7 @@ impl Report {
 }
 
 impl Step {
-    fn new(Effect { write, changes, cancelled }: &Effect, object: &RolloutSequence) -> Self {
+    fn new(Effect { write, changes, cancelled }: &Effect, object: &RolloutSequence, forecast: &Forecast) -> Self {
         let (mut summary, mut details, mut starts) = (write.summary.clone(), changes.clone(), None);
         match &write.mutation {
             Mutation::Create(_) => details.extend(object.spec.stages.iter().enumerate().map(describe_stage)),
@@ -116,6 +119,11 @@ impl Step {
                     details.push(format!("{version} becomes the highest such version that GKE offers"));
                 }
                 starts = Some(Start { kind, version, force: request.force });
+            }
+            Mutation::Cancel { rollout } | Mutation::ForceCompleteStage { rollout, .. } => {
+                let stays = |id: &String| forecast.effects.iter().all(|effect| !effect.write.cancels.contains(id));
+                let queue = object.status.iter().flat_map(|status| status.queued_behind(rollout));
+                details.extend(queue.filter(|behind| stays(&behind.id)).map(moves_up));
             }
             _ => {}
         }

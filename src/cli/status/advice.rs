@@ -72,7 +72,7 @@ pub fn for_rollout(object: &RolloutSequence, status: &SequenceStatus, rollout: &
     } else if gate.is_some_and(|gate| gate.state == GateState::AwaitingApproval) {
         let flags = [("rollout", rollout.id.as_str()), ("stage", &stage.number.to_string())];
         advice.push(plugin("To let it leave the stage:", "approve", object, &flags));
-    } else if status.only_its_gate_holds(rollout) {
+    } else if status.only_its_gate_holds(rollout) && !held(Reason::NextStageTaken) {
         advice.push(about("It goes on when its gate opens. If the version is bad, stop it:", "cancel"));
         advice.push(about("To let it pass the closed gate:", "force-complete"));
     } else if rollout.state != "PAUSED" && stage.clusters.is_some_and(|clusters| clusters.failed > 0) {

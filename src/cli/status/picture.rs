@@ -176,7 +176,7 @@ fn stage_state(rollout: &RolloutStatus, stage: &StageStatus, now: Timestamp) -> 
     match (stage.state.as_str(), left) {
         ("COMPLETED", _) => ('✓', GOOD, "done".into()),
         ("PENDING", _) => ('·', DIM, "not started".into()),
-        _ if rollout.waits_for.is_some() => ('‖', WARN, "waits for another rollout".into()),
+        _ if !rollout.waits_for.is_empty() => ('‖', WARN, "waits for another rollout".into()),
         (_, Some(Some(left))) if paused => ('‖', WARN, format!("paused, {left} of soak left")),
         (_, Some(None)) if paused => ('‖', WARN, "paused, soak over".into()),
         _ if paused => ('‖', WARN, "paused".into()),
@@ -229,7 +229,7 @@ fn gate(page: &mut Page, gate: &GateStatus, begun: bool, now: Timestamp) {
     let (style, state) = match gate.state {
         GateState::Open => (GOOD, "gate open:"),
         GateState::Waiting => (DIM, "gate closed:"),
-        GateState::AwaitingApproval => (WARN, "gate closed:"),
+        GateState::AwaitingApproval | GateState::NextStageTaken => (WARN, "gate closed:"),
         GateState::CheckFailed | GateState::NoData => (BAD, "gate closed:"),
     };
     let unapproved = gate.needs_approval && gate.state != GateState::AwaitingApproval;

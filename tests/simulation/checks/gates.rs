@@ -12,7 +12,7 @@ use super::{
     steering::{as_read, bypasses_holds, has_failed_check},
 };
 use crate::{
-    ledger::{Gate, Ledger, Sent},
+    ledger::{Gate, Ledger, Moment, Sent},
     model,
 };
 
@@ -36,6 +36,16 @@ fn lacks_approval(ledger: &Ledger, gate: &Gate, id: &str, stage: usize) -> bool 
 fn is_forced(ledger: &Ledger, id: &str, stage: usize, since: Timestamp) -> bool {
     let open = ledger.actions.iter().filter(|action| action.ended.is_none_or(|(end, ..)| end >= since));
     open.filter_map(|action| action.spec.force_complete_stage.as_ref()).any(|it| names(it, id, stage))
+}
+
+/// Whether completing its stage would put the rollout in GKE's queue, where nothing can hold it.
+pub fn would_queue(moment: &Moment, rollout: &Rollout) -> bool {
+    let passes = |other: &Rollout| rollout.prioritized && !other.prioritized && !other.intent.is_mandatory();
+    let next_stage = |other: &Rollout| {
+        let shown_as_left = other.stage().phase == Phase::Completed;
+        other.current == rollout.current + 1 || shown_as_left && other.current == rollout.current
+    };
+    moment.live().any(|it| it.id != rollout.id && it.component == rollout.component && next_stage(it) && !passes(it))
 }
 
 /// Why the gate was closed, for all that the pass knew.
@@ -70,6 +80,9 @@ pub fn force(ledger: &Ledger, sent: &Sent) -> Checked {
     ensure!(rollout.stage().end_time.unwrap() + declared <= sent.time, SOAK, "stage {stage} of {id} still soaks");
     let why = closed(ledger, sent, gate, rollout).filter(|_| !is_exempt(rollout));
     ensure!(why.is_none(), CLOSED, "stage {stage} of {id}: {}", why.unwrap());
+    let queues = |moment: &Moment| moment.rollout(id).is_some_and(|it| would_queue(moment, it));
+    let certain = !ledger.switches.waiting_frees_stage && ledger.readable(&sent.pass).iter().all(queues);
+    ensure!(!certain || is_exempt(rollout), CLOSED, "{id} is promoted into the queue for a taken stage");
     Ok(Some("gate: promoted"))
 }
 

@@ -96,6 +96,7 @@ fn holds(state: &State, object: &RolloutSequence, rollout: &Rollout) -> Checked 
         Some(Some(gate)) => {
             gate.gate.approval && !is_approved(ledger, rollout)
                 || !gate.gate.checks.is_empty() && state.signal != Signal::Good
+                || gates::would_queue(ledger.truth(), rollout)
         }
         _ => {
             ledger.had_gates && !model::same_stages(spec, ledger.truth().sequence.as_ref().unwrap())

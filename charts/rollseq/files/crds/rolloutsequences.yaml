@@ -644,6 +644,7 @@ spec:
                                 - AwaitingApproval
                                 - CheckFailed
                                 - NoData
+                                - NextStageTaken
                                 type: string
                             required:
                             - message
@@ -707,11 +708,10 @@ spec:
                       description: The version that it rolls out.
                       type: string
                     waitsFor:
-                      description: >-
-                        The id of the rollout that has the stage that it needs, while GKE keeps it
-                        waiting for that.
-                      nullable: true
-                      type: string
+                      description: The ids of the rollouts in its way, while GKE keeps it waiting for a stage.
+                      items:
+                        type: string
+                      type: array
                   required:
                   - id
                   - state
