@@ -140,6 +140,10 @@ pub fn made(ledger: &Ledger, sent: &Sent, id: &str) -> Checked {
             && ledger.creation(&rollout.id).is_some_and(|creation| !ledger.is_unseen(creation, sent))
     };
     let component = sent.component();
+    // Hub often refuses a repeat, so counting rollouts alone would let most of them pass.
+    let mut later = ledger.attempts.iter().filter(|it| it.verb == Verb::Upgrade && it.time > sent.time);
+    let repeated = later.any(|it| it.component() == component && it.uid() == sent.uid());
+    ensure!(!repeated, ONCE, "another request left while the one for {id} was under way");
     if sent.is_for_action() {
         let rollouts = ledger.truth().rollouts.iter().map(|rollout| &**rollout).filter(known);
         let mut same = rollouts.filter(|it| it.component == component && model::matches(it.version, sent.version()));
