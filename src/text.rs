@@ -27,6 +27,11 @@ pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// "2 (canary)", to follow the word "stage".
+pub fn stage_title(number: impl std::fmt::Display, name: Option<&str>) -> String {
+    format!("{number}{}", name.map(|name| format!(" ({name})")).unwrap_or_default())
+}
+
 #[cfg(test)]
 mod tests {
     use super::clip;

@@ -22,6 +22,7 @@ pub use flags::{Flags, namespace};
 pub use reconcile::{Next, StoreError, World, observe, reconcile};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{error, info};
+pub use worker::FREE_CONFLICTS;
 
 use self::{health::Health, lanes::Lanes, leader::Leadership, metrics::Metrics, store::Store};
 use crate::{

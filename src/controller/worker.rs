@@ -17,7 +17,7 @@ use super::{
 use crate::plan::{Memory, Pace, Query, back_off};
 
 /// Conflicts in a row that are simply read past.
-const FREE_CONFLICTS: u32 = 3;
+pub const FREE_CONFLICTS: u32 = 3;
 
 pub async fn run(operator: Arc<Operator>, slot: Arc<Slot>) {
     let mut memory = Memory::default();

@@ -202,6 +202,11 @@ impl Rollout {
         self.intent.ends_with("_ENFORCEMENT")
     }
 
+    /// The number of its current stage, or 0 when it has none.
+    pub fn stage_number(&self) -> i32 {
+        self.current_stage().map_or(0, |stage| stage.stage_number)
+    }
+
     /// The first stage that is not completed.
     pub fn current_stage(&self) -> Option<&RolloutStage> {
         self.stages.iter().filter(|stage| stage.state != "COMPLETED").min_by_key(|stage| stage.stage_number)

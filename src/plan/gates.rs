@@ -87,7 +87,7 @@ pub fn evaluate<'a>(pass: &mut Pass<'a>, view: View<'a>, actions: &[Begun<'_>]) 
             }
             pass.wake_at(end);
         }
-        let current = format!("{}/", rollout.current_stage().map_or(0, |stage| stage.stage_number));
+        let current = format!("{}/", rollout.stage_number());
         pass.rollout_record(rollout.id()).breaches.retain(|key, _| key.starts_with(&current));
     }
     earned
@@ -108,13 +108,13 @@ fn judge(
     soak: &Soak,
 ) -> GateStatus {
     let (id, number) = (rollout.id(), stage.stage_number);
-    let refused = pass.attempt(&force_draft(rollout, number, ""), Reason::Steering).refused;
+    let refused = rollout.is_mandatory() && pass.attempt(&force_draft(rollout, number, ""), Reason::Steering).refused;
     let finished = queue::has_finished(pass, view, rollout, number);
     let record = pass.rollout_record(id);
     let approved_by = record.approvals.get(&number.to_string()).cloned();
     let exemption = match (rollout.is_mandatory(), record.origin.bypass_holds) {
         _ if finished => Some("the rollout has finished this stage, so the gate can no longer hold it"),
-        (true, _) if refused => Some(
+        _ if refused => Some(
             "Hub will not end a mandatory rollout's soak early, so it lasts until failOpenAfter is over too, or the gate is removed",
         ),
         (true, _) => Some("a mandatory rollout cannot be held"),

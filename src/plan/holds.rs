@@ -34,7 +34,7 @@ pub fn ours(pass: &Pass<'_>, rollout: &Rollout) -> Vec<HoldStatus> {
     for (action, who) in record.iter().flat_map(|record| &record.paused_by) {
         hold(Reason::PausedByUser, format!("paused by action {action}{who}; a resume action lifts this"));
     }
-    let stage = rollout.current_stage().map_or(0, |stage| stage.stage_number);
+    let stage = rollout.stage_number();
     let gated = record.is_some_and(|record| record.gated && record.failed_check.is_none());
     if let Some(gate) = pass.gates.get(&(rollout.id(), stage)).filter(|_| gated) {
         let reason = match gate.state {

@@ -5,9 +5,12 @@ use super::{
     pass::{Pass, View},
     queue,
 };
-use crate::api::{
-    GateState, Reason, RolloutStatus, StageStatus,
-    records::{Verb, WriteState},
+use crate::{
+    api::{
+        GateState, Reason, RolloutStatus, StageStatus,
+        records::{Verb, WriteState},
+    },
+    text::stage_title,
 };
 
 pub fn title(rollout: &RolloutStatus) -> String {
@@ -66,8 +69,8 @@ fn moves(earlier: Option<&RolloutStatus>, rollout: &RolloutStatus) -> Vec<Event>
         (Some(earlier), _) if rollout.is_live() => {
             if let Some((number, name)) = stage(rollout).filter(|now| Some(now.0) != stage(earlier).map(|then| then.0))
             {
-                let name = name.map(|name| format!(" ({name})")).unwrap_or_default();
-                events.push(Event::normal("StageChanged", format!("{title} has reached stage {number}{name}.")));
+                let stage = stage_title(number, name.as_deref());
+                events.push(Event::normal("StageChanged", format!("{title} has reached stage {stage}.")));
             }
             if earlier.state == "PAUSED" && rollout.state != "PAUSED" {
                 events.push(Event::normal("RolloutResumed", format!("{title} is moving again.")));

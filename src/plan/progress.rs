@@ -59,6 +59,8 @@ fn describe(pass: &mut Pass<'_>, view: View<'_>, rollout: &Rollout) -> RolloutSt
         gate: pass.gates.get(&(rollout.id(), stage.stage_number)).cloned(),
         ..StageStatus::default()
     });
+    let waits_for: Vec<_> =
+        queue::in_the_way(view, rollout).into_iter().take(4).map(|ahead| ahead.id().to_owned()).collect();
     let mut status = RolloutStatus {
         id: clip(rollout.id(), 128),
         kind: rollout.kind().map_or(clip(&rollout.version_upgrade.kind, 32), |kind| kind.to_string()),
@@ -72,23 +74,23 @@ fn describe(pass: &mut Pass<'_>, view: View<'_>, rollout: &Rollout) -> RolloutSt
         create_time: rollout.create_time,
         complete_time: rollout.complete_time,
         paused_since: rollout.is_paused().then(|| earlier.paused_since.unwrap_or(whole_seconds(pass.now))),
-        waits_for: queue::in_the_way(view, rollout).into_iter().take(4).map(|ahead| ahead.id().to_owned()).collect(),
-        holds: if rollout.is_live() { all_holds(pass, view, rollout) } else { Vec::new() },
+        holds: if rollout.is_live() { all_holds(pass, rollout, &waits_for) } else { Vec::new() },
+        waits_for,
         stages: stages.collect(),
     };
     add_clusters(pass, rollout, &mut status, &earlier);
     status
 }
 
-fn all_holds(pass: &Pass<'_>, view: View<'_>, rollout: &Rollout) -> Vec<HoldStatus> {
+fn all_holds(pass: &Pass<'_>, rollout: &Rollout, waits_for: &[String]) -> Vec<HoldStatus> {
     let mut holds = holds::ours(pass, rollout);
     if rollout.is_paused_by_user() && !holds::is_our_pause(pass, rollout) {
         let message = "paused outside the operator; a resume action lifts this".into();
         holds.push(HoldStatus { reason: Reason::PausedByUser, message });
     } else if rollout.is_paused_by_gke() {
-        let mut message = match queue::in_the_way(view, rollout).as_slice() {
+        let mut message = match waits_for {
             [] => format!("GKE paused it ({}), and resumes it by itself", clip(&rollout.state_reason_type, 64)),
-            ahead => format!("GKE paused it behind {}", list(ahead.iter().take(4).map(|it| it.id()))),
+            ahead => format!("GKE paused it behind {}", list(ahead)),
         };
         if !holds.is_empty() {
             message += "; it then runs until the operator next looks, and pauses it";

@@ -28,10 +28,6 @@ fn place(rollout: &Rollout) -> impl Ord + use<> {
     (stage, !rollout.is_paused_by_gke())
 }
 
-fn stage_number(rollout: &Rollout) -> i32 {
-    rollout.current_stage().map_or(0, |stage| stage.stage_number)
-}
-
 /// A rollout passes those of a lower rank, which GKE pauses meanwhile.
 fn rank(rollout: &Rollout) -> (bool, bool) {
     (rollout.is_mandatory(), rollout.prioritized)
@@ -42,17 +38,17 @@ fn is_waiting(rollout: &Rollout) -> bool {
 }
 
 fn rivals<'a>(view: View<'a>, rollout: &Rollout, stage: i32) -> impl Iterator<Item = &'a Rollout> {
-    view.live().filter(move |it| it.name != rollout.name && it.kind() == rollout.kind() && stage_number(it) == stage)
+    view.live().filter(move |it| it.name != rollout.name && it.kind() == rollout.kind() && it.stage_number() == stage)
 }
 
 /// The rollout that this one would queue behind, were its stage completed now.
 pub fn on_next_stage<'a>(view: View<'a>, rollout: &Rollout) -> Option<&'a Rollout> {
-    rivals(view, rollout, stage_number(rollout).saturating_add(1)).find(|other| rank(other) >= rank(rollout))
+    rivals(view, rollout, rollout.stage_number().saturating_add(1)).find(|other| rank(other) >= rank(rollout))
 }
 
 /// The rollout that goes through this one's stage first.
 pub fn overtaker<'a>(view: View<'a>, rollout: &Rollout) -> Option<&'a Rollout> {
-    rivals(view, rollout, stage_number(rollout)).find(|other| rank(other) > rank(rollout))
+    rivals(view, rollout, rollout.stage_number()).find(|other| rank(other) > rank(rollout))
 }
 
 /// What it may be waiting for. Hub gives one reason for a taken next stage and for being overtaken.
@@ -60,7 +56,7 @@ pub fn in_the_way<'a>(view: View<'a>, rollout: &Rollout) -> Vec<&'a Rollout> {
     if !is_waiting(rollout) {
         return Vec::new();
     }
-    let here = rivals(view, rollout, stage_number(rollout)).filter(|other| place(other) > place(rollout));
+    let here = rivals(view, rollout, rollout.stage_number()).filter(|other| place(other) > place(rollout));
     let begun = rollout.current_stage().is_some_and(|stage| stage.state != "PENDING");
     here.chain(on_next_stage(view, rollout).filter(|_| begun)).collect()
 }

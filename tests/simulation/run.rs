@@ -12,7 +12,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use rollseq::{
     api::RolloutSequence,
-    controller::{Next, StoreError, reconcile},
+    controller::{FREE_CONFLICTS, Next, StoreError, reconcile},
     plan::{Grant, Memory, Query, Reading, back_off},
 };
 
@@ -25,8 +25,6 @@ use crate::{
     store::Cache,
 };
 
-/// As the controller's worker has it.
-const FREE_CONFLICTS: u32 = 3;
 /// Far more than any run needs, unless the operator spins.
 const MOST_PASSES: u64 = 20_000;
 /// How many rounds of waiting a world gets to come to rest.

@@ -14,7 +14,7 @@ use crate::{
         output::{count, safe, span},
         status::{is_mandatory, title},
     },
-    text::list,
+    text::{self, list},
 };
 
 #[derive(Debug, Args)]
@@ -65,7 +65,7 @@ pub fn describe(rollout: &RolloutStatus) -> String {
 }
 
 fn stage_title(stage: &StageStatus) -> String {
-    format!("stage {}{}", stage.number, stage.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default())
+    format!("stage {}", text::stage_title(stage.number, stage.name.as_deref()))
 }
 
 impl Choice {

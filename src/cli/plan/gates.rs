@@ -1,9 +1,8 @@
 //! What a plan says about gates, which Hub's writes show only as a change of soak, or not at all.
 
-use super::report::stage_title;
 use crate::{
     api::{ExitGate, RolloutSequence, SequenceStatus, Stage, duration, records::StageRecord},
-    text::list,
+    text::{list, stage_title},
 };
 
 fn needs(gate: &ExitGate) -> Vec<String> {
@@ -18,7 +17,7 @@ pub fn explain((index, stage): (usize, &Stage)) -> Option<String> {
     Some(format!(
         "Stage {} has a gate ({}), so Hub shows its soak as {on_hub}: the declared {declared}, plus {extra} \
          (failOpenAfter) so that the gate holds while the operator is down. With the gate open, the stage ends after {declared}.",
-        stage_title(index, stage.name.as_deref()),
+        stage_title(index + 1, stage.name.as_deref()),
         list(needs(gate))
     ))
 }
@@ -31,7 +30,7 @@ pub fn loosened(object: &RolloutSequence, after: &SequenceStatus) -> Vec<String>
         let Some(old) = &stage.gate else { continue };
         let changed_now = after.records.stages.iter().find(|it| it.key == stage.key && it.gate != stage.gate);
         let new = changed_now.map_or_else(|| successor(object, stage), |it| it.gate.as_ref());
-        let title = stage_title(index, stage.name.as_deref());
+        let title = stage_title(index + 1, stage.name.as_deref());
         let mut change = match new.map(|new| differences(old, new)) {
             None => format!("This REMOVES the gate of stage {title}: {}.", list(needs(old))),
             Some(differences) if differences.is_empty() => continue,

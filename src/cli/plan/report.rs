@@ -12,7 +12,7 @@ use crate::{
     },
     hub::{Mutation, Rollout},
     plan::{Effect, Forecast},
-    text::list,
+    text::{list, stage_title},
 };
 
 const NO_CLUSTER: &str = "With --no-cluster, the operator's records are unknown. The plan misses labels that would be \
@@ -136,16 +136,12 @@ impl Step {
     }
 }
 
-pub fn stage_title(index: usize, name: Option<&str>) -> String {
-    format!("{}{}", index + 1, name.map(|name| format!(" ({name})")).unwrap_or_default())
-}
-
 fn describe_stage((index, stage): (usize, &Stage)) -> String {
     let selector =
         stage.cluster_selector.as_ref().map(|it| format!(" where {}", it.label_selector)).unwrap_or_default();
     format!(
         "stage {}: {}{selector}, soak {}",
-        stage_title(index, stage.name.as_deref()),
+        stage_title(index + 1, stage.name.as_deref()),
         list(&stage.fleet_projects),
         stage.soak_duration
     )
